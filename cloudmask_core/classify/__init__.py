@@ -1,0 +1,1 @@
+"""Samples to a model, planes to class probabilities, and the model file."""

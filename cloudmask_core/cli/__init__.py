@@ -1,0 +1,51 @@
+"""The `cloudmask` command: arguments in, job out."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from cloudmask_core import jobs
+from cloudmask_core.cli.arguments import UsageError, build_parser
+from cloudmask_core.cli.reporting import JsonReporter, TextReporter
+from cloudmask_core.errors import CloudmaskError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one job. Return 0, 1 for a failure, 2 for bad usage, or 130 if interrupted."""
+    argv = sys.argv[1:] if argv is None else argv
+    reporter = JsonReporter() if "--json" in argv else TextReporter()
+    log = logging.getLogger("cloudmask_core")
+    log.addHandler(reporter)
+    log.setLevel(logging.INFO)
+    # No job multiplies large matrices, and starting BLAS's threads would delay every command.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        options = vars(build_parser().parse_args(argv))
+        command = options.pop("command")
+        options.pop("json", None)
+        if command != "doctor":
+            options["progress"] = reporter.progress
+        reporter.result(command, getattr(jobs, command)(**options))
+    except (CloudmaskError, OSError, MemoryError, ModuleNotFoundError) as error:
+        reporter.error(_explain(error))
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        reporter.error("Cancelled.")
+        return 130
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+        log.removeHandler(reporter)
+    return 0
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, ModuleNotFoundError):
+        return f"{sys.executable} lacks the package {error.name}: install cloudmask-core into it."
+    if isinstance(error, MemoryError):
+        return "Out of memory: try fewer --threads."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error)

@@ -1,0 +1,122 @@
+"""The command's options. One that is left out is not passed on, so the job's default applies."""
+
+import argparse
+from typing import Any, NoReturn
+
+from cloudmask_core import __version__, choices
+from cloudmask_core.errors import CloudmaskError
+
+SCENE = "a .SAFE folder, its zip or XML, a folder of band files, or a multi-band raster"
+GROUPS = "; ".join(f"{letter} {meaning}" for letter, meaning in choices.FEATURE_GROUPS.items())
+LEGEND = f"{', '.join(choices.LEGENDS)}, or a mapping such as 0=clear,1=cloud"
+
+
+class UsageError(CloudmaskError):
+    """The arguments themselves are wrong."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message[0].upper()}{message[1:]}; see {self.prog} --help.")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """Return the parser of every command."""
+    parser = _Parser(prog="cloudmask", description="Cloud masks for Sentinel-2 scenes.")
+    parser.add_argument("--version", action="version", version=f"cloudmask {__version__}")
+    parser.add_argument("--json", action="store_true", help=argparse.SUPPRESS)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary, add_options in (
+        ("predict", "mask a scene", _predict),
+        ("train", "train a model on labelled scenes", _train),
+        ("features", "write a stack of feature planes", _features),
+        ("doctor", "check this environment and compile the kernels", lambda _: None),
+    ):
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
+        add_options(command)
+        command.add_argument("--json", action="store_true", help="print one JSON object a line")
+    return parser
+
+
+def _output(command: Any, metavar: str) -> None:
+    command.add_argument("-o", "--output", required=True, metavar=metavar, help="the file to write")
+
+
+def _metres(command: Any, option: str, meaning: str) -> None:
+    command.add_argument(option, type=float, metavar="M", help=meaning)
+
+
+def _scene_options(command: Any) -> None:
+    group = command.add_argument_group("reading the scene")
+    add = group.add_argument
+    add("--bands", metavar="B02,B03,...", help="names for an unnamed raster's bands; - skips one")
+    add("--offset", choices=choices.OFFSETS, help="added to the values; auto stops if it is unsure")
+    add("--level", choices=choices.LEVELS, type=str.lower, help="the processing level")
+    _metres(group, "--pixel-size", "metres a pixel, for a raster without georeferencing")
+    add("--threads", type=int, metavar="N", help="default: one a core, up to 8")
+
+
+def _recipe_options(command: Any, features: str, resolution: str) -> None:
+    add = command.add_argument
+    add("--features", metavar="GROUPS", help=f"joined by +: {GROUPS} (default {features})")
+    bands = ",".join(choices.DEFAULT_BANDS)
+    add("--use-bands", metavar="B02,B03,...", help=f"the bands to work on (default {bands})")
+    _metres(command, "--resolution", f"the pixel size to work at (default {resolution})")
+
+
+def _predict(command: Any) -> None:
+    add = command.add_argument
+    add("scene", metavar="SCENE", help=SCENE)
+    _output(command, "MASK.tif")
+    add("--model", help="a model file (default: a bundled model that suits the bands)")
+    _metres(command, "--resolution", "the mask's pixel size (default: the scene's)")
+    add("--probabilities", metavar="P.tif", help="also write each class's probability")
+    add(
+        "--sensitivity",
+        type=float,
+        metavar="1-99",
+        help=f"more finds more cloud (default {choices.SENSITIVITY:g})",
+    )
+    _metres(command, "--buffer", "grow cloud and shadow by this many metres")
+    add("--min-area", type=float, metavar="M2", help="remove specks under this many square metres")
+    add("--extent", help="mask only 'xmin,xmax,ymin,ymax', which may end in ' [EPSG:n]'")
+    add("--study-area", metavar="POLYGONS", help="report the percentages inside these polygons")
+    _scene_options(command)
+
+
+def _train(command: Any) -> None:
+    add = command.add_argument
+    add(
+        "--scene",
+        dest="scenes",
+        metavar="SCENE",
+        action="append",
+        required=True,
+        help=f"{SCENE}, or a stack",
+    )
+    add("--labels", action="append", required=True, help="its label raster; repeat both for more")
+    _output(command, "MODEL")
+    add("--legend", action="append", help=f"one for all, or one each: {LEGEND} (default cloudmask)")
+    _recipe_options(command, choices.TRAINING_FEATURES, f"{choices.TRAINING_RESOLUTION:g}")
+    add("--classifier", choices=choices.CLASSIFIERS, type=str.lower)
+    for option, meaning, default in (
+        ("--samples", "the most pixels to train on", choices.TRAINING_SAMPLES),
+        ("--rounds", "boosting rounds", choices.TRAINING_ROUNDS),
+        ("--folds", "validation folds, or 0 for none", choices.TRAINING_FOLDS),
+        ("--seed", "the random seed", 0),
+    ):
+        add(option, type=int, metavar="N", help=f"{meaning} (default {default})")
+    _scene_options(command)
+
+
+def _features(command: Any) -> None:
+    command.add_argument("scene", metavar="SCENE", help=SCENE)
+    _output(command, "STACK.tif")
+    _recipe_options(command, choices.STACK_FEATURES, "the scene's")
+    _scene_options(command)

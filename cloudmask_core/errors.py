@@ -1,0 +1,23 @@
+"""The one error that a user is meant to read."""
+
+
+class CloudmaskError(Exception):
+    """A fault in the input or the surroundings. The message names the cause and the cure."""
+
+
+class OffsetUnknownError(CloudmaskError):
+    """Neither metadata nor pixels settle whether a scene's values carry the +1000 offset."""
+
+    def __init__(self, scene: str, overcast: bool) -> None:
+        super().__init__(
+            f"Cannot tell whether the values of {scene} carry the +1000 offset: give --offset -1000 "
+            "for ESA's or Planetary Computer's files of baseline 04.00 or later, or --offset 0 for "
+            "older files and those from Earth Engine, Sentinel Hub or Earth Search."
+        )
+        self.overcast = overcast
+
+
+def check_range(option: str, value: float | None, lowest: float, highest: float) -> None:
+    """Refuse a number outside its limits; None stands for an option that was not given."""
+    if value is not None and not lowest <= value <= highest:
+        raise CloudmaskError(f"{option} must be between {lowest:g} and {highest:g}, not {value:g}.")

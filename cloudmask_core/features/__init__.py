@@ -1,0 +1,1 @@
+"""Reflectance to feature planes. Arrays in, arrays out; no files."""

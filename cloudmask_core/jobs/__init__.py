@@ -1,0 +1,29 @@
+"""The Python API: one function for each thing that a user does.
+
+Jobs report decisions through the `cloudmask_core` logger, and raise `CloudmaskError` for bad input.
+Each is imported on first use, so that one job does not pay for another's libraries.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cloudmask_core.jobs.checkup import doctor
+    from cloudmask_core.jobs.prediction import predict
+    from cloudmask_core.jobs.stacking import features
+    from cloudmask_core.jobs.training import train
+
+__all__ = ["doctor", "features", "predict", "train"]
+
+_MODULES = {
+    "doctor": "checkup",
+    "features": "stacking",
+    "predict": "prediction",
+    "train": "training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -1,0 +1,180 @@
+"""`predict`: a scene and a model to a mask."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rasterio.crs import CRS
+from rasterio.windows import Window
+
+from cloudmask_core import choices
+from cloudmask_core.arrays import Array
+from cloudmask_core.choices import CLASS_COLOURS, HIGH_CLOUD, LOW_CLOUD, NODATA, SHADOW
+from cloudmask_core.classify.model import Model, load_model
+from cloudmask_core.errors import CloudmaskError, check_range
+from cloudmask_core.jobs.cover import Cover, StudyArea
+from cloudmask_core.jobs.masking import Masking
+from cloudmask_core.jobs.recipes import check_resolution
+from cloudmask_core.jobs.sources import Source, find_input, open_source
+from cloudmask_core.masks.cleanup import Cleanup
+from cloudmask_core.raster.files import PathName, existing, gdal_settings
+from cloudmask_core.raster.grid import Grid, tiles
+from cloudmask_core.raster.output import TILE, Outputs, create_class_raster, create_raster
+from cloudmask_core.raster.stream import Progress, Strips, no_progress, thread_count
+from cloudmask_core.scene.scene import SceneOptions
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PredictResult:
+    """Percentages are of the valid pixels, inside the study area if one was given.
+
+    One is None if the model lacks the class. `polygons` has the class percentages of each feature
+    of the study area, in the layer's order; they are None for one with no valid pixel.
+    """
+
+    output: str
+    probabilities: str | None
+    classes: dict[int, str]
+    percentages: dict[str, float | None]
+    cloud_percent: float | None
+    shadow_percent: float | None
+    nodata_percent: float
+    polygons: list[dict[str, float | None]] = field(default_factory=list)
+
+
+def predict(
+    scene: PathName,
+    output: PathName,
+    *,
+    model: PathName,
+    resolution: float | None = None,
+    probabilities: PathName | None = None,
+    sensitivity: float = choices.SENSITIVITY,
+    buffer: float = 0,
+    min_area: float = 0,
+    extent: str | Sequence[float] | None = None,
+    study_area: PathName | None = None,
+    bands: str | Sequence[str] | None = None,
+    offset: str | int = "auto",
+    level: str = "auto",
+    pixel_size: float | None = None,
+    threads: int | None = None,
+    progress: Progress = no_progress,
+) -> PredictResult:
+    """Write a scene's mask on its own grid, or on one of `resolution` metres.
+
+    `sensitivity` runs from 1 to 99, and more of it finds more cloud. Patches under `min_area`
+    square metres are removed, and then cloud and shadow grow by `buffer` metres. `extent` is
+    xmin, xmax, ymin, ymax in the scene's CRS, or QGIS's text for it, which may end in `[EPSG:n]`.
+    """
+    options, threads = SceneOptions(bands, offset, level, pixel_size), thread_count(threads)
+    check_resolution(resolution)
+    check_range("--sensitivity", sensitivity, 1, 99)
+    with gdal_settings(threads):
+        found = find_input(scene, options)
+        model_path = existing(model)
+        loaded = load_model(model_path)
+        source = open_source(found, loaded.recipe, loaded.plane_names, options)
+        _check_level(loaded, source)
+        grid = source.grid.at(resolution) if resolution else source.grid
+        grid.check_size(f"The mask at {grid.pixel_size:g} m")
+        cleanup = Cleanup(grid.pixel_metres, buffer, min_area)
+        window = _extent_window(grid, extent)
+        wider = grid.cover(grid.crop(window).bounds, margin=cleanup.halo) or window
+        target, classes = grid.crop(window), loaded.classes
+        area = StudyArea(study_area, target, classes) if study_area else None
+        cover = area.whole if area else Cover(classes)
+        tags = {**source.tags, "CLOUDMASK_MODEL": model_path.name}
+
+        with Outputs([*source.files, model_path]) as outputs, ExitStack() as files:
+            mask_path = outputs.add_raster(output)
+            shares_path = outputs.add_raster(probabilities) if probabilities else None
+            legend = {code: (name, CLASS_COLOURS[code]) for code, name in classes.items()}
+            mask_file = files.enter_context(
+                create_class_raster(mask_path, target, legend, NODATA, tags)
+            )
+            shares_file = shares_path and files.enter_context(
+                create_raster(shares_path, target, classes.values(), "float32", np.nan, tags)
+            )
+            masking = files.enter_context(
+                Masking(source, loaded, grid, wider, sensitivity, threads, progress)
+            )
+            for part, mask in _cleaned(masking, cleanup, window, wider, shares_file):
+                mask_file.write(mask, 1, window=part)
+                if area:
+                    area.add(mask, target.crop(part))
+                else:
+                    cover.add(mask)
+            if area and not sum(cover.counts.values()):
+                raise CloudmaskError(f"The study area {area.name} covers no pixel of the mask.")
+    return PredictResult(
+        outputs.final(mask_path),
+        outputs.final(shares_path) if shares_path else None,
+        dict(classes),
+        cover.percentages,
+        cover.percent(LOW_CLOUD, HIGH_CLOUD),
+        cover.percent(SHADOW),
+        round(100 * cover.counts[NODATA] / sum(cover.counts.values()), 3),
+        [polygon.percentages for polygon in area.each] if area else [],
+    )
+
+
+def _check_level(model: Model, source: Source) -> None:
+    if model.levels and source.level and source.level not in model.levels:
+        raise CloudmaskError(
+            f"{source.name} is {source.level.upper()}, but the model was trained on "
+            f"{model.levels[0].upper()} only: use another model, or insist with --level {model.levels[0]}."
+        )
+
+
+def _extent_window(grid: Grid, extent: str | Sequence[float] | None) -> Window:
+    if extent is None:
+        return grid.whole
+    text = extent if isinstance(extent, str) else ",".join(map(str, extent))
+    numbers, _, crs = text.partition("[")
+    try:
+        west, east, south, north = map(float, re.split(r"[\s,;]+", numbers.strip()))
+        given = CRS.from_user_input(crs.strip().removesuffix("]")) if crs.strip(" ]") else None
+        if not (west < east and south < north):
+            raise ValueError(text)
+    except ValueError as error:
+        raise CloudmaskError(
+            f"--extent takes xmin,xmax,ymin,ymax and perhaps a CRS such as [EPSG:4326], not '{text}'."
+        ) from error
+    if given and not grid.crs:
+        raise CloudmaskError("The extent has a CRS, but the scene has none.")
+    if (window := grid.cover((west, south, east, north), given)) is None:
+        raise CloudmaskError(f"The extent {text} lies outside the scene.")
+    return window
+
+
+def _cleaned(
+    masking: Masking, cleanup: Cleanup, window: Window, wider: Window, shares_file: Any
+) -> Iterator[tuple[Window, Array]]:
+    """Yield the strips of `window`, cleaned up within `wider`; write probabilities on the way."""
+    (top, bottom), (first, last) = window.toranges()[0], wider.toranges()[0]
+    left = window.col_off - wider.col_off
+    columns = slice(left, left + window.width)
+
+    def make(start: int, stop: int) -> Array:
+        mask = masking.mask(start, stop)
+        start, stop = max(start, top), min(stop, bottom)
+        if shares_file and start < stop:
+            part = Window(0, start - top, window.width, stop - start)
+            shares_file.write(masking.probabilities(start, stop)[..., columns], window=part)
+        return mask
+
+    strips = Strips(make, first, last, TILE)
+    step = TILE * (1 + 2 * cleanup.halo // TILE)
+    for part in tiles(Window(0, 0, window.width, window.height), step, window.width):
+        start = top + part.row_off
+        above = min(cleanup.halo, start - first)
+        mask = cleanup(strips.rows(start - above, min(start + part.height + cleanup.halo, last)))
+        yield part, mask[above : above + part.height, columns]

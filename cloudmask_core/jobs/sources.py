@@ -1,0 +1,213 @@
+"""Feature planes block by block: computed from a scene, or read from a stack of them."""
+
+import json
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from rasterio.windows import Window
+
+from cloudmask_core.arrays import Array, Planes
+from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.features.recipe import ALIGNMENT, PlaneMaker, Recipe, aligned
+from cloudmask_core.raster.files import PathName, existing, open_raster, reading
+from cloudmask_core.raster.grid import SIZE_TOLERANCE, Grid, tiles
+from cloudmask_core.raster.stream import Strips, Workers
+from cloudmask_core.scene.loose import RASTER_SUFFIXES
+from cloudmask_core.scene.product import Product
+from cloudmask_core.scene.reader import Holes, SceneReader
+from cloudmask_core.scene.scene import Scene, SceneOptions, find_product, open_scene
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+RECIPE_TAG = "CLOUDMASK_RECIPE"
+BLOCK = (512, 768)  # rows and columns; a larger block spends less on its halo
+SMALL_BLOCK, MANY_PLANES = (256, 512), 40
+READ_ROWS = 128
+
+Work = Callable[[Window, Planes, Array], T]  # given a block's place, planes and validity
+
+
+class Source(ABC):
+    """Planes lie on the grid `work`; `grid` is the scene's own, on which `holes` are known."""
+
+    name: str
+    files: Sequence[PathName]
+    level: str | None
+    tags: Mapping[str, str]
+    grid: Grid
+    work: Grid
+    holes: Holes
+
+    @abstractmethod
+    def map(
+        self,
+        work: Work[T],
+        names: Sequence[str],
+        blocks: Sequence[Window],
+        threads: int,
+        ahead: int = 0,
+    ) -> Generator[T, None, None]:
+        """Yield `work` of each of `cut`'s blocks, in order. Close the iterator when done."""
+
+
+def cut(window: Window, planes: int) -> list[Window]:
+    """Cover a window with blocks whose corners suit every feature's coarse cells."""
+    left, top = (edge // ALIGNMENT * ALIGNMENT for edge in (window.col_off, window.row_off))
+    (_, bottom), (_, right) = window.toranges()
+    shape = SMALL_BLOCK if planes > MANY_PLANES else BLOCK
+    return list(tiles(Window(left, top, right - left, bottom - top), *shape))
+
+
+class SceneSource(Source):
+    """A scene, brought to the recipe's pixel size unless it is coarser."""
+
+    def __init__(self, scene: Scene, recipe: Recipe) -> None:
+        self._scene, self._recipe = scene, recipe
+        self.name, self.files = scene.product.name, scene.product.files
+        self.level, self.tags = scene.level, scene.tags
+        self.grid, self.work = scene.grid, scene.grid.coarsened(recipe.pixel_size)
+        self.holes = Holes(scene.grid)
+        if self.work.pixel_size > recipe.pixel_size * SIZE_TOLERANCE:
+            log.info(
+                "%s is coarser than %g m, so it runs at its own %g m.",
+                *(self.name, recipe.pixel_size, round(self.work.pixel_size, 1)),
+            )
+
+    def map(
+        self,
+        work: Work[T],
+        names: Sequence[str],
+        blocks: Sequence[Window],
+        threads: int,
+        ahead: int = 0,
+    ) -> Generator[T, None, None]:
+        """Read each row of blocks on the pool, while the row before it is being worked on."""
+        maker = PlaneMaker(self._recipe, names)
+        halo = maker.halo
+        left = min(block.col_off for block in blocks) - halo
+        right = max(block.col_off + aligned(block.width) for block in blocks) + halo
+        rows = [list(row) for _, row in groupby(blocks, lambda block: block.row_off)]
+        spans = [(b.row_off - halo, b.row_off + aligned(b.height) + halo) for b, *_ in rows]
+
+        def run(block: Window, parts: list[Planes]) -> T:
+            start = block.col_off - halo - left
+            columns = slice(start, start + aligned(block.width) + 2 * halo)
+            reflectance = np.concatenate([part[..., columns] for part in parts], axis=1)
+            return work(block, *maker(reflectance, (block.height, block.width)))
+
+        def tasks() -> Iterator[Callable[[], T]]:
+            coming = workers.submit(strips.parts, *spans[0])
+            for index, row in enumerate(rows, 1):
+                parts = coming.result()
+                if index < len(rows):
+                    coming = workers.submit(strips.parts, *spans[index])
+                yield from (partial(run, block, parts) for block in row)
+
+        with (
+            SceneReader(self._scene, maker.bands, self.work, (left, right), self.holes) as reader,
+            Workers(threads) as workers,
+        ):
+            strips = Strips(reader.read, spans[0][0], spans[-1][1], READ_ROWS)
+            yield from workers.in_order(tasks(), ahead)
+
+
+@dataclass
+class Stack(Source):
+    """A raster written by `features`. `native` says that it is on its scene's own grid."""
+
+    path: Path
+    recipe: Recipe
+    native: bool
+    grid: Grid
+    tags: Mapping[str, str]
+
+    def __post_init__(self) -> None:
+        self.name, self.files, self.work = self.path.name, [self.path], self.grid
+        self.level = {"L1C": "l1c", "L2A": "l2a"}.get(self.tags.get("CLOUDMASK_LEVEL", ""))
+        self.holes = Holes(self.grid)
+
+    def check_fit(self, recipe: Recipe, names: Sequence[str]) -> None:
+        """Refuse unless the scene would have given these same planes under `recipe`."""
+        ratio = self.grid.pixel_size / recipe.pixel_size
+        if missing := [name for name in names if name not in self.recipe.names]:
+            fault = f"it lacks the plane {missing[0]}"
+        elif ratio < 1 / SIZE_TOLERANCE or (ratio > SIZE_TOLERANCE and not self.native):
+            fault = f"its pixels are {self.grid.pixel_size:g} m"
+        elif not self.recipe.same_settings(recipe):
+            fault = "its features were made with other settings"
+        else:
+            return
+        raise CloudmaskError(
+            f"The stack {self.name} does not fit, as {fault}: give the scene, or a stack made with "
+            f"--features {recipe.groups} --use-bands {','.join(recipe.bands)} "
+            f"--resolution {recipe.pixel_size:g}."
+        )
+
+    def map(
+        self,
+        work: Work[T],
+        names: Sequence[str],
+        blocks: Sequence[Window],
+        threads: int,
+        ahead: int = 0,
+    ) -> Generator[T, None, None]:
+        """Blocks are read here and not ahead: a block of planes is large."""
+        indexes = [self.recipe.names.index(name) + 1 for name in names]
+
+        def tasks() -> Iterator[Callable[[], T]]:
+            for block in blocks:
+                with reading(self.path):
+                    planes = dataset.read(indexes, window=block, out_dtype=np.float32)
+                missing = np.isnan(planes).all(axis=0)
+                self.holes.mark(missing, self.grid.crop(block))
+                yield partial(work, block, planes, ~missing)
+
+        with open_raster(self.path) as dataset, Workers(threads) as workers:
+            yield from workers.in_order(tasks())
+
+
+def stack_tag(recipe: Recipe, source: Source) -> dict[str, str]:
+    """Return the tag by which `find_input` knows a stack."""
+    return {RECIPE_TAG: json.dumps(recipe.to_json() | {"native": source.work == source.grid})}
+
+
+def find_input(path: PathName, options: SceneOptions) -> Product | Stack:
+    """Tell a stack from a scene."""
+    path = existing(path)
+    if not (path.is_file() and path.suffix.lower() in RASTER_SUFFIXES):
+        return find_product(path, options)
+    with open_raster(path) as dataset:
+        tags, names = dataset.tags(), dataset.descriptions
+        if RECIPE_TAG not in tags:
+            return find_product(path, options)
+        try:
+            stored = json.loads(tags.pop(RECIPE_TAG))
+            recipe, native = Recipe.from_json(stored), bool(stored["native"])
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise CloudmaskError(f"The recipe in the stack {path.name} is damaged.") from error
+        grid = Grid.of(dataset, recipe.pixel_size)
+    if names != recipe.names or abs(grid.pixel_size / recipe.pixel_size - 1) > SIZE_TOLERANCE - 1:
+        raise CloudmaskError(
+            f"The bands or pixel size of the stack {path.name} no longer match its recipe: "
+            "make it again."
+        )
+    ours = {key: value for key, value in tags.items() if key.startswith("CLOUDMASK_")}
+    return Stack(path, recipe, native, grid, ours)
+
+
+def open_source(
+    found: Product | Stack, recipe: Recipe, names: Sequence[str], options: SceneOptions
+) -> Source:
+    """Return the source of a recipe's named planes."""
+    if isinstance(found, Stack):
+        found.check_fit(recipe, names)
+        return found
+    return SceneSource(open_scene(found, recipe.required, recipe.optional, options), recipe)

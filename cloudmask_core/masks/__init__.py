@@ -1,0 +1,1 @@
+"""Masks as arrays: legends, decisions, clean-up and scores."""

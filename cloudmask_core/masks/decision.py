@@ -1,0 +1,126 @@
+"""From class probabilities to mask codes, on the model's grid or another."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cloudmask_core.arrays import Array, Planes
+from cloudmask_core.choices import HIGH_CLOUD, NODATA, SHADOW
+from cloudmask_core.raster.resample import resample
+from cloudmask_core.raster.taps import Taps
+from cloudmask_core.simd import inline, kernel
+
+CERTAIN = 65_535  # probabilities travel as uint16; they are all 0 where there is no data
+
+
+def quantise(probabilities: Planes, valid: Array) -> Array:
+    """Return probabilities in the form that the rest of this module takes."""
+    probabilities *= valid * np.float32(CERTAIN)
+    return np.rint(probabilities, out=probabilities).astype(np.uint16)
+
+
+def regrid_probabilities(shares: Array, rows: Taps, columns: Taps) -> Planes:
+    """Return float probabilities on another grid, NaN where there is no data."""
+    out = np.empty((len(shares), len(rows.index), len(columns.index)), np.float32)
+    for source, target in zip(shares, out, strict=True):
+        resample(source, rows, columns, -1, target)
+    total = out.sum(axis=0)
+    total[total == 0] = np.nan
+    out /= total
+    return out
+
+
+def decide(shares: Array, codes: Sequence[int], sensitivity: float) -> Array:
+    """Choose cloud, shadow or clear by summed probability, then the likeliest class of that kind.
+
+    Against all the rest of a two-class model, cloud wins from 100 - `sensitivity` per cent on.
+    """
+    return _decide(shares, np.array(codes, np.uint8), _odds(sensitivity))
+
+
+def decide_on_grid(
+    shares: Array, mask: Array, rows: Taps, columns: Taps, codes: Sequence[int], sensitivity: float
+) -> Array:
+    """As `decide`, after resampling the probabilities; `mask` is the decision before it."""
+    return _decide_on_grid(
+        shares, mask, *rows, *columns, np.array(codes, np.uint8), _odds(sensitivity)
+    )
+
+
+def _odds(sensitivity: float) -> np.float32:
+    return np.float32(sensitivity / (100 - sensitivity))
+
+
+@inline
+def _kind(code: int) -> int:
+    return 0 if code <= HIGH_CLOUD else 1 if code == SHADOW else 2
+
+
+@kernel
+def _decide(shares: Array, codes: Array, odds: float) -> Array:
+    """Work along rows, a class at a time, with selects: each loop vectorises."""
+    height, width = shares.shape[1:]
+    mask = np.empty((height, width), np.uint8)
+    sums, best = np.empty((3, width), np.float32), np.empty((3, width), np.uint16)
+    winner = np.empty((3, width), np.uint8)
+    for y in range(height):
+        sums[:], best[:], winner[:] = 0, 0, NODATA
+        for c, code in enumerate(codes):
+            line, kind = shares[c, y], _kind(code)
+            total, most, who = sums[kind], best[kind], winner[kind]
+            for x in range(width):
+                total[x] += np.float32(line[x])
+                held = who[x]
+                who[x] = code if line[x] > most[x] else held
+                most[x] = max(line[x], most[x])
+        for x in range(width):
+            cloud, shadow, clear = sums[0, x] * odds, sums[1, x], sums[2, x]
+            as_cloud, as_shadow, as_clear = winner[0, x], winner[1, x], winner[2, x]
+            other = as_shadow if shadow > clear else as_clear
+            mask[y, x] = as_cloud if cloud > max(shadow, clear) else other
+    return mask
+
+
+@kernel
+def _decide_on_grid(
+    shares: Array,
+    mask: Array,
+    rows: Array,
+    row_weights: Array,
+    columns: Array,
+    column_weights: Array,
+    codes: Array,
+    odds: float,
+) -> Array:
+    """A mix of pixels of one class is of that class, so only class borders are worked out."""
+    out = np.empty((len(rows), len(columns)), np.uint8)
+    agreed = np.empty(mask.shape[1], np.uint8)
+    mixed = np.empty(len(columns), np.uint32)
+    disputed = 255
+    for y in range(len(rows)):
+        agreed[:] = mask[rows[y, 0]]
+        for row in rows[y, 1:]:
+            line = mask[row]
+            for x in range(len(agreed)):
+                agreed[x] = line[x] if line[x] == agreed[x] else disputed
+        count = 0
+        for x in range(len(columns)):
+            out[y, x] = code = agreed[columns[x, 0]]
+            differs = code == disputed
+            for tap in range(1, columns.shape[1]):
+                differs |= agreed[columns[x, tap]] != code
+            mixed[count] = x
+            count += differs
+        blend = np.empty((len(codes), 1, count), np.uint16)
+        for c in range(len(codes)):
+            for i in range(count):
+                x, total = mixed[i], np.float32(0)
+                for j in range(rows.shape[1]):
+                    for k in range(columns.shape[1]):
+                        weight = row_weights[y, j] * column_weights[x, k]
+                        total += weight * np.float32(shares[c, rows[y, j], columns[x, k]])
+                blend[c, 0, i] = min(np.ceil(total), CERTAIN)
+        decided = _decide(blend, codes, odds)
+        for i in range(count):
+            out[y, mixed[i]] = decided[0, i]
+    return out

@@ -1,0 +1,1 @@
+"""Grids, streams and files: what every layer needs to handle a large raster."""

@@ -1,0 +1,129 @@
+"""Where a raster's pixels lie, and how large they are on the ground."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from affine import Affine
+from rasterio.crs import CRS
+from rasterio.warp import transform_bounds
+from rasterio.windows import Window
+
+from cloudmask_core.errors import CloudmaskError
+
+MAX_SIDE = 100_000
+METRES_PER_DEGREE = 111_320.0
+WEB_MERCATOR_RADIUS = 6_378_137.0
+SIZE_TOLERANCE = 1.15  # pixel sizes within this ratio are not worth a resampling
+
+Bounds = tuple[float, float, float, float]  # west, south, east, north
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A lattice of pixels. `metres` is a pixel's width and height, or None where unknown."""
+
+    crs: CRS | None
+    transform: Affine
+    width: int
+    height: int
+    metres: tuple[float, float] | None
+
+    @classmethod
+    def of(cls, dataset: Any, pixel_size: float | None = None) -> "Grid":
+        """Return an open raster's grid; `pixel_size` serves where it has no CRS."""
+        grid = cls(dataset.crs or None, dataset.transform, dataset.width, dataset.height, None)
+        grid.check_size(dataset.name)
+        if grid.crs is None or grid.transform.is_identity:
+            return replace(grid, crs=None, metres=(pixel_size, pixel_size) if pixel_size else None)
+        return replace(grid, metres=_ground_size(grid, grid.crs))
+
+    @property
+    def pixel_metres(self) -> tuple[float, float]:
+        """A pixel's width and height on the ground."""
+        if self.metres is None:
+            raise CloudmaskError(
+                "The raster has no georeferencing: give its pixel size in metres with --pixel-size."
+            )
+        return self.metres
+
+    @property
+    def pixel_size(self) -> float:
+        """The side in metres of a square as large as a pixel."""
+        return round(math.sqrt(math.prod(self.pixel_metres)), 3)
+
+    @property
+    def whole(self) -> Window:
+        """The window of every pixel."""
+        return Window(0, 0, self.width, self.height)
+
+    @property
+    def bounds(self) -> Bounds:
+        """The box around the grid, in its CRS."""
+        return _box(self.transform, (0, 0, self.width, self.height))
+
+    def check_size(self, name: str) -> None:
+        """Refuse a grid past the limit of size."""
+        if max(self.width, self.height) > MAX_SIDE:
+            raise CloudmaskError(
+                f"{name} is {self.width} x {self.height} pixels, past the limit of {MAX_SIDE} a side."
+            )
+
+    def at(self, size: float) -> "Grid":
+        """Return the grid of `size` metre pixels that starts at the same corner and covers this."""
+        x, y = (size / side for side in self.pixel_metres)
+        width, height = math.ceil(self.width / x - 1e-6), math.ceil(self.height / y - 1e-6)
+        return Grid(self.crs, self.transform * Affine.scale(x, y), width, height, (size, size))
+
+    def coarsened(self, size: float) -> "Grid":
+        """Return `at(size)`, or this grid if its pixels are about that large already, or larger."""
+        return self.at(size) if size > self.pixel_size * SIZE_TOLERANCE else self
+
+    def crop(self, window: Window) -> "Grid":
+        """Return the part of the grid under a window."""
+        transform = self.transform * Affine.translation(window.col_off, window.row_off)
+        return replace(self, transform=transform, width=window.width, height=window.height)
+
+    def cover(self, bounds: Bounds, crs: CRS | None = None, margin: int = 0) -> Window | None:
+        """Return the pixels that touch a box, plus `margin`, or None if the box misses the grid."""
+        if crs and self.crs and crs != self.crs:
+            bounds = transform_bounds(crs, self.crs, *bounds)
+        box = _box(~self.transform, bounds)
+        if not all(map(math.isfinite, box)):
+            return None
+        left, top = (max(math.floor(edge + 1e-6) - margin, 0) for edge in box[:2])
+        right = min(math.ceil(box[2] - 1e-6) + margin, self.width)
+        bottom = min(math.ceil(box[3] - 1e-6) + margin, self.height)
+        if left >= right or top >= bottom:
+            return None
+        return Window(left, top, right - left, bottom - top)
+
+    def pixels_in(self, other: "Grid") -> Affine:
+        """Return the map from this grid's pixel coordinates to those of `other`."""
+        return Affine(*(round(term, 9) for term in (~other.transform * self.transform)[:6]))
+
+
+def tiles(window: Window, height: int, width: int) -> Iterator[Window]:
+    """Cut a window into pieces, row by row."""
+    (top, bottom), (left, right) = window.toranges()
+    for row in range(top, bottom, height):
+        for column in range(left, right, width):
+            yield Window(column, row, min(width, right - column), min(height, bottom - row))
+
+
+def _box(transform: Affine, box: Bounds) -> Bounds:
+    xs, ys = zip(*(transform * (x, y) for x in box[::2] for y in box[1::2]), strict=True)
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+def _ground_size(grid: Grid, crs: CRS) -> tuple[float, float]:
+    t = grid.transform
+    middle = (t * (grid.width / 2, grid.height / 2))[1]
+    if crs.is_geographic:
+        east, north = METRES_PER_DEGREE * math.cos(math.radians(middle)), METRES_PER_DEGREE
+    elif "Pseudo-Mercator" in crs.wkt:
+        east = north = 1 / math.cosh(middle / WEB_MERCATOR_RADIUS)
+    else:
+        east = north = crs.units_factor[1]
+    return math.hypot(t.a * east, t.d * north), math.hypot(t.b * east, t.e * north)

@@ -1,0 +1,173 @@
+"""Outputs that appear whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+from xml.sax.saxutils import escape
+
+import numpy as np
+import rasterio
+
+from cloudmask_core import __version__
+from cloudmask_core.choices import RUN_VARIABLE, STAGING_PREFIX
+from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.raster.files import GDAL_ERRORS, PathName
+from cloudmask_core.raster.grid import Grid
+
+TILE = 256
+SIDECARS = (".aux.xml", ".ovr", ".msk")  # they describe the file that an output replaces
+Colour = tuple[int, int, int]
+
+
+class Outputs(ExitStack):
+    """Files written out of sight, and moved to their names together if the block succeeds."""
+
+    def __init__(self, inputs: Iterable[PathName]) -> None:
+        super().__init__()
+        self._inputs = [Path(path) for path in inputs if os.path.exists(path)]
+        self._staged: dict[Path, Path] = {}
+
+    def add(self, path: PathName, suffixes: tuple[str, ...] = ()) -> Path:
+        """Claim an output, whose name must end in one of `suffixes`; return where to write it."""
+        final = Path(path).resolve()
+        if final.is_dir():
+            raise CloudmaskError(f"The output {path} is a folder: give a file name.")
+        if suffixes and final.suffix.lower() not in suffixes:
+            raise CloudmaskError(f"The name of the output {path} must end in {suffixes[0]}.")
+        if final in self._staged:
+            raise CloudmaskError(f"{path} is given for two outputs: choose another name for one.")
+        if final.exists() and any(final.samefile(source) for source in self._inputs):
+            raise CloudmaskError(f"The output {path} is also an input: choose another name.")
+        try:
+            final.parent.mkdir(parents=True, exist_ok=True)
+            prefix = STAGING_PREFIX + os.environ.get(RUN_VARIABLE, "")
+            folder = tempfile.mkdtemp(prefix=prefix, dir=final.parent)
+        except OSError as error:
+            raise CloudmaskError(f"Cannot write in {final.parent}: {error.strerror}.") from error
+        self.callback(shutil.rmtree, folder, ignore_errors=True)
+        self._staged[final] = Path(folder, final.name)
+        return self._staged[final]
+
+    def add_raster(self, path: PathName) -> Path:
+        """Claim a GeoTIFF."""
+        return self.add(path, (".tif", ".tiff"))
+
+    def final(self, staged: Path) -> str:
+        """Return the name that a file gets on success."""
+        return str(staged.parent.with_name(staged.name))
+
+    def __exit__(self, kind: Any, error: Any, trace: Any) -> None:
+        try:
+            if error is None:
+                for final, staged in self._staged.items():
+                    _publish(staged, final)
+        finally:
+            super().__exit__(kind, error, trace)
+
+
+def _publish(staged: Path, final: Path) -> None:
+    try:
+        staged.replace(final)
+    except OSError as error:
+        raise CloudmaskError(
+            f"Cannot replace {final} ({error.strerror}): close it, or choose another name."
+        ) from error
+    for suffix in SIDECARS:
+        Path(f"{final}{suffix}").unlink(missing_ok=True)
+    for sidecar in staged.parent.iterdir():
+        sidecar.replace(final.with_name(sidecar.name))
+
+
+def check_space(path: Path, size: float) -> None:
+    """Refuse to start a file of `size` bytes that its disk has no room for."""
+    free = shutil.disk_usage(path.parent).free
+    if size > free:
+        raise CloudmaskError(
+            f"{path.name} needs {size / 1e6:,.0f} MB, but its disk has {free / 1e6:,.0f} MB free."
+        )
+
+
+@contextmanager
+def create_raster(
+    path: Path,
+    grid: Grid,
+    names: Iterable[str],
+    dtype: str,
+    nodata: float | None,
+    tags: Mapping[str, str],
+    **options: Any,
+) -> Iterator[Any]:
+    """Open a tiled GeoTIFF for writing, with one named band for each of `names`."""
+    names = tuple(names)
+    profile = {
+        "driver": "GTiff",
+        "crs": grid.crs,
+        "transform": None if grid.transform.is_identity else grid.transform,
+        "tiled": True,
+        "blockxsize": TILE,
+        "blockysize": TILE,
+        "interleave": "band",
+        "compress": "deflate",
+        "zlevel": 1,
+        "bigtiff": "if_safer",
+    }
+    try:
+        with rasterio.open(
+            path,
+            "w",
+            width=grid.width,
+            height=grid.height,
+            count=len(names),
+            dtype=dtype,
+            nodata=nodata,
+            **profile | options,
+        ) as dataset:
+            dataset.descriptions = names
+            dataset.update_tags(TIFFTAG_SOFTWARE=f"Cloudmask {__version__}", **tags)
+            yield dataset
+        _check_whole(path)
+    except (*GDAL_ERRORS, EOFError) as error:
+        raise CloudmaskError(f"Writing {path.name} failed: is its disk full?") from error
+
+
+def _check_whole(path: Path) -> None:
+    """Look for every tile in the file: rasterio does not report what fails as it closes one."""
+    size = path.stat().st_size
+    with rasterio.open(path) as dataset:
+        for band in dataset.indexes:
+            for row, column in np.ndindex(-(-dataset.height // TILE), -(-dataset.width // TILE)):
+                offset, length = (
+                    int(dataset.get_tag_item(f"BLOCK_{key}_{column}_{row}", "TIFF", band) or 0)
+                    for key in ("OFFSET", "SIZE")
+                )
+                if not length or offset + length > size:
+                    raise EOFError(path)
+
+
+@contextmanager
+def create_class_raster(
+    path: Path,
+    grid: Grid,
+    classes: Mapping[int, tuple[str, Colour]],
+    nodata: int,
+    tags: Mapping[str, str],
+) -> Iterator[Any]:
+    """Open a byte raster for writing, with a name and a colour for each value."""
+    names = {code: name for code, (name, _) in classes.items()}
+    with create_raster(path, grid, ["class"], "uint8", nodata, tags) as dataset:
+        dataset.write_colormap(1, {code: colour for code, (_, colour) in classes.items()})
+        dataset.update_tags(1, **{f"CLASS_{code}": name for code, name in names.items()})
+        yield dataset
+    # GeoTIFF has no place for GDAL's category names, from which QGIS labels a legend.
+    categories = "".join(
+        f"<Category>{escape(names.get(code, ''))}</Category>" for code in range(max(names) + 1)
+    )
+    Path(f"{path}.aux.xml").write_text(
+        f'<PAMDataset><PAMRasterBand band="1"><CategoryNames>{categories}</CategoryNames>'
+        "</PAMRasterBand></PAMDataset>",
+        encoding="utf-8",
+    )

@@ -1,0 +1,96 @@
+"""Polygons and points from a vector file, laid on a grid."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyogrio
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+from rasterio.crs import CRS
+from rasterio.features import rasterize
+from rasterio.warp import transform
+
+from cloudmask_core.arrays import Array
+from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.raster.files import GDAL_ERRORS, PathName, existing
+from cloudmask_core.raster.grid import Grid
+
+LAYER_MARK = "|layername="  # QGIS's way to name one layer of a file
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Shapely geometries, None where a feature has none, and each field's values."""
+
+    name: str
+    shapes: Array
+    fields: dict[str, Array]
+    crs: CRS | None
+
+    def shapes_in(self, grid: Grid) -> Array:
+        """Return the shapes in the grid's CRS."""
+        if not (self.crs and grid.crs):
+            raise CloudmaskError(
+                f"{self.name} cannot be laid over the raster: "
+                f"{'the raster' if self.crs else 'it'} has no CRS."
+            )
+        if self.crs == grid.crs:
+            return self.shapes
+        try:
+            moved: Array = shapely.transform(
+                self.shapes, lambda xy: np.transpose(transform(self.crs, grid.crs, *xy.T))
+            )
+        except GDAL_ERRORS as error:
+            raise CloudmaskError(
+                f"The coordinates of {self.name} do not fit the raster's CRS: check the layer's."
+            ) from error
+        return moved
+
+
+def file_of(source: PathName) -> str:
+    """Return the file of a source that may name a layer."""
+    return str(source).partition(LAYER_MARK)[0]
+
+
+def read_layer(source: PathName) -> Layer:
+    """Read a file with one layer, or `FILE|layername=NAME`."""
+    path, layer = existing(file_of(source)), str(source).partition(LAYER_MARK)[2]
+    try:
+        names = [name for name, geometry in pyogrio.list_layers(path) if geometry]
+        if not layer and len(names) != 1:
+            raise CloudmaskError(
+                f"{path.name} has {len(names)} layers with geometry"
+                + (f": name one, as in '{path.name}{LAYER_MARK}{names[0]}'." if names else ".")
+            )
+        meta, _, shapes, columns = pyogrio.raw.read(path, layer=layer or names[0], force_2d=True)
+    except (DataSourceError, DataLayerError) as error:
+        raise CloudmaskError(
+            f"{Path(source).name} cannot be read as a vector layer: {str(error).split(';')[0]}"
+        ) from error
+    return Layer(
+        path.name,
+        shapely.from_wkb(shapes, on_invalid="ignore"),
+        dict(zip(meta["fields"], columns, strict=True)),
+        CRS.from_user_input(meta["crs"]) if meta["crs"] else None,
+    )
+
+
+class ShapeIndex:
+    """Shapes in a grid's CRS, indexed so that a block visits only those that touch it."""
+
+    def __init__(self, shapes: Array) -> None:
+        self.shapes = shapes
+        self._tree = shapely.STRtree(shapes)
+
+    def touching(self, grid: Grid) -> Array:
+        """Return the positions of the shapes whose boxes touch the grid, in order."""
+        return np.sort(self._tree.query(shapely.box(*grid.bounds)))
+
+    def burn(self, positions: Any, grid: Grid) -> Array:
+        """Mark the pixels whose centre lies in one of these polygons, or that hold such a point."""
+        out = np.zeros((grid.height, grid.width), np.uint8)
+        if len(positions):
+            rasterize(self.shapes[positions], out=out, transform=grid.transform)
+        return out.view(bool)

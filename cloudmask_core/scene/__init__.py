@@ -1,0 +1,1 @@
+"""A product on disk, as rows of reflectance on one grid."""

@@ -1,0 +1,55 @@
+"""Sentinel-2's band names, as people and archives spell them."""
+
+import re
+from collections.abc import Iterable
+
+from cloudmask_core.choices import BANDS
+from cloudmask_core.errors import CloudmaskError
+
+_COMMON_NAMES = {
+    "coastal": "B01",
+    "blue": "B02",
+    "green": "B03",
+    "red": "B04",
+    "rededge1": "B05",
+    "rededge2": "B06",
+    "rededge3": "B07",
+    "nir": "B08",
+    "nir08": "B8A",
+    "nir09": "B09",
+    "cirrus": "B10",
+    "swir16": "B11",
+    "swir1": "B11",
+    "swir22": "B12",
+    "swir2": "B12",
+}
+_NUMBERED = {
+    spelling: band
+    for band in BANDS
+    for spelling in (band.lower(), "b" + band[1:].lstrip("0").lower())
+} | {"b08a": "B8A"}
+
+
+def band_in(text: str | None) -> str | None:
+    """Return the one band that a description or a file name names, if there is just one."""
+    words = re.findall(r"[a-z0-9]+", re.sub(r"red[ _-]edge[ _-]?", "rededge", (text or "").lower()))
+    for spellings in (_NUMBERED, _COMMON_NAMES):
+        if found := {spellings[word] for word in words if word in spellings}:
+            return found.pop() if len(found) == 1 else None
+    return None
+
+
+def parse_bands(names: str | Iterable[str], option: str, gaps: bool = False) -> list[str]:
+    """Return standard names for a user's list. With `gaps`, SCL and `-` become empty names."""
+    words = re.findall(r"[^\s,;+]+", names) if isinstance(names, str) else list(names)
+    bands = []
+    for word in words:
+        band = band_in(word) or ""
+        if not band and not (gaps and word.upper() in ("-", "SCL")):
+            raise CloudmaskError(f"{option} names '{word}', which is none of {', '.join(BANDS)}.")
+        if band and band in bands:
+            raise CloudmaskError(f"{option} names {band} twice.")
+        bands.append(band)
+    if not any(bands):
+        raise CloudmaskError(f"{option} names no band.")
+    return bands

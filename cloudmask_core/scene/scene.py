@@ -1,0 +1,167 @@
+"""A product with its bands chosen, and its grid, level and radiometry settled."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from affine import Affine
+
+from cloudmask_core.choices import LEVELS, OFFSETS
+from cloudmask_core.errors import CloudmaskError, check_range
+from cloudmask_core.raster.files import PathName, existing, open_raster
+from cloudmask_core.raster.grid import Grid
+from cloudmask_core.scene import loose, safe
+from cloudmask_core.scene.bands import parse_bands
+from cloudmask_core.scene.offset import decide_radiometry
+from cloudmask_core.scene.product import BandFile, Declared, Product
+
+log = logging.getLogger(__name__)
+
+STAND_INS = {"B08": "B8A"}
+
+
+@dataclass(frozen=True)
+class SceneOptions:
+    """What a user may say about a scene whose files do not."""
+
+    bands: str | Sequence[str] | None = None
+    offset: str | int = "auto"
+    level: str = "auto"
+    pixel_size: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value, allowed in ("offset", self.offset, OFFSETS), ("level", self.level, LEVELS):
+            if str(value).lower() not in allowed:
+                raise CloudmaskError(f"--{name} must be one of {', '.join(allowed)}, not {value}.")
+        check_range("--pixel-size", self.pixel_size, 0.1, 10_000)
+
+
+@dataclass(frozen=True)
+class Band:
+    """Where a band is, and its reflectance = (DN + offset) / quantification."""
+
+    file: BandFile
+    grid: Grid
+    offset: float
+    quantification: float
+    required: bool
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The bands in use, by the name they serve under. `grid` is that of the finest."""
+
+    product: Product
+    bands: Mapping[str, Band]
+    grid: Grid
+    level: str | None
+    tags: Mapping[str, str]
+
+
+def find_product(path: PathName, options: SceneOptions) -> Product:
+    """Recognise a SAFE folder, zip or XML, a folder of band files or a multi-band raster."""
+    path = existing(path)
+    if path.name.lower() == "manifest.safe":
+        path = path.parent
+    if path.is_dir():
+        xml = safe.find_metadata(path)
+        product = safe.read_folder(xml) if xml else None
+        if product and (product.bands or path.suffix.upper() == ".SAFE"):
+            return product
+        folder = loose.read_band_folder(path)
+        return replace(folder, level=product.level) if product else folder
+    if path.suffix.lower() == ".xml":
+        return safe.read_folder(path)
+    if path.suffix.lower() == ".zip":
+        return safe.read_zip(path)
+    names = parse_bands(options.bands, "--bands", gaps=True) if options.bands else None
+    return loose.read_multiband(path, names)
+
+
+def serving_band(product: Product, band: str) -> str | None:
+    """Return the product's band that serves as `band`, if any does."""
+    return next((name for name in (band, STAND_INS.get(band)) if name in product.bands), None)
+
+
+def open_scene(
+    product: Product, required: Sequence[str], optional: Sequence[str], options: SceneOptions
+) -> Scene:
+    """Settle everything about a scene that does not depend on the block being read."""
+    if missing := [band for band in required if not serving_band(product, band)]:
+        raise CloudmaskError(
+            f"{product.name} lacks {', '.join(missing)}; "
+            f"it has {', '.join(sorted(product.bands)) or 'no band image'}."
+        )
+    serving = {b: name for b in (*required, *optional) if (name := serving_band(product, b))}
+    stand_ins = [f"{name} stands in for {band}" for band, name in serving.items() if name != band]
+    for note in stand_ins:
+        log.info("%s: %s, which is missing.", product.name, note)
+
+    grids = _grids(product, list(serving.values()), options.pixel_size)
+    chosen = None if str(options.offset).lower() == "auto" else float(options.offset)
+    radiometry = decide_radiometry(product, list(serving.values()), chosen)
+    bands = {
+        band: Band(
+            product.bands[name],
+            grids[name],
+            radiometry.offsets[name],
+            radiometry.quantification,
+            band in required,
+        )
+        for band, name in serving.items()
+    }
+    level = product.level if options.level.lower() == "auto" else options.level.lower()
+    tags = _decisions(product, bands, radiometry, level)
+    if stand_ins:
+        tags["CLOUDMASK_STAND_IN"] = ", ".join(stand_ins)
+    finest = min(grids.values(), key=lambda grid: abs(grid.transform.determinant))
+    return Scene(product, bands, finest, level, tags)
+
+
+def _decisions(
+    product: Product, bands: Mapping[str, Band], radiometry: Declared, level: str | None
+) -> dict[str, str]:
+    """Log what was decided, and return it as tags for the output."""
+    offsets = "/".join(dict.fromkeys(f"{band.offset + 0:g}" for band in bands.values()))
+    name = level.upper() if level else "unknown"
+    log.info("%s: level %s; offset %s, from %s.", product.name, name, offsets, radiometry.source)
+    return {
+        "CLOUDMASK_SCENE": product.name,
+        "CLOUDMASK_LEVEL": name,
+        "CLOUDMASK_OFFSET": offsets,
+        "CLOUDMASK_OFFSET_SOURCE": radiometry.source,
+    }
+
+
+def _grids(product: Product, bands: Sequence[str], pixel_size: float | None) -> dict[str, Grid]:
+    """Return each band's grid. A file with no georeferencing takes its extent from the others."""
+    by_path = {}
+    for path in dict.fromkeys(band.path for band in product.bands.values()):
+        with open_raster(path) as dataset:
+            by_path[path] = Grid.of(dataset, pixel_size)
+            if "uint8" in dataset.dtypes:
+                raise CloudmaskError(f"{product.name} holds 8-bit pictures, not reflectance.")
+    used = {band: by_path[product.bands[band].path] for band in bands}
+    frame = max([*used.values(), *by_path.values()], key=lambda g: (bool(g.crs), g.width))
+    if frame.metres is None:
+        raise CloudmaskError(
+            f"{product.name} has no georeferencing: give its pixel size in metres with --pixel-size."
+        )
+    return {band: _placed(grid, frame, f"{band} of {product.name}") for band, grid in used.items()}
+
+
+def _placed(grid: Grid, frame: Grid, name: str) -> Grid:
+    if grid.transform.is_identity:
+        x, y = frame.width / grid.width, frame.height / grid.height
+        if abs(x / y - 1) > 2 / min(grid.width, grid.height):
+            raise CloudmaskError(f"{name} has no georeferencing, and another shape than the rest.")
+        metres = (frame.pixel_metres[0] * x, frame.pixel_metres[1] * y)
+        return Grid(
+            frame.crs, frame.transform * Affine.scale(x, y), grid.width, grid.height, metres
+        )
+    to_frame = grid.pixels_in(frame)
+    if grid.crs != frame.crs or to_frame.b or to_frame.d or min(to_frame.a, to_frame.e) <= 0:
+        raise CloudmaskError(f"{name} has another CRS or orientation than the other bands.")
+    if frame.cover(grid.bounds) is None:
+        raise CloudmaskError(f"{name} does not overlap the other bands.")
+    return grid
