@@ -33,6 +33,7 @@ FEATURE_GROUPS = {
     "G": "GLCM textures",
     "M": "opening and closing",
     "C": "indices and wide context",
+    "N": "the bundled network's class scores",
 }
 STACK_FEATURES = "S+B+G+M"
 TRAINING_FEATURES = "S+C"

@@ -98,14 +98,14 @@ def multiply_add(_: Any, lanes: Any, factor: Any, total: Any) -> Typed:
 
 
 @intrinsic
-def rectify(_: Any, lanes: Any) -> Typed:
-    """Return `max(lanes, 0)` for float lanes."""
+def maximum(_: Any, lanes: Any, floor: Any) -> Typed:
+    """Return `max(lanes, floor)` for float32 lanes and a scalar floor."""
 
     def build(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        zero = args[0].type(None)
-        return builder.select(builder.fcmp_ordered(">", args[0], zero), args[0], zero)
+        least = _splat(builder, args[0].type, args[1])
+        return builder.select(builder.fcmp_ordered(">", args[0], least), args[0], least)
 
-    return lanes(lanes), build
+    return lanes(lanes, types.float32), build
 
 
 def _define(symbol: Callable[..., Any], instruction: str) -> None:

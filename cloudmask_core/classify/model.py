@@ -17,11 +17,13 @@ from cloudmask_core.arrays import Array, Planes
 from cloudmask_core.choices import CLASS_NAMES, CLASSIFIERS, LEVELS
 from cloudmask_core.classify.trees import Trees
 from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.features.network import Network
 from cloudmask_core.features.recipe import Recipe
 
 FORMAT = "cloudmask-model"
 VERSION = 1
 MANIFEST = "manifest.json"
+NETWORK = "network/"
 MAX_EXPANDED_BYTES = 512 << 20
 
 _DAMAGE = (
@@ -83,6 +85,8 @@ def save_model(model: Model, path: Path) -> None:
         "provenance": model.provenance,
     }
     arrays = {f"trees/{field.name}": getattr(model.trees, field.name) for field in fields(Trees)}
+    if network := model.recipe.network:
+        arrays |= {f"{NETWORK}{name}": array for name, array in network.arrays.items()}
     with zipfile.ZipFile(path, "w") as archive:
 
         def add(name: str, content: str | bytes) -> None:
@@ -121,8 +125,9 @@ def load_model(path: Path) -> Model:
 
 
 def _assemble(manifest: Mapping[str, Any], arrays: Mapping[str, Array]) -> Model:
+    weights = {n.removeprefix(NETWORK): a for n, a in arrays.items() if n.startswith(NETWORK)}
     model = Model(
-        Recipe.from_json(manifest["recipe"]),
+        Recipe.from_json(manifest["recipe"], lambda: Network(weights)),
         {int(entry["code"]): str(entry["name"]) for entry in manifest["classes"]},
         tuple(manifest["levels"]),
         manifest["classifier"],

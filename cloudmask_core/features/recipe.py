@@ -11,7 +11,8 @@ import numpy as np
 from cloudmask_core.arrays import Array, Plane, Planes
 from cloudmask_core.choices import BANDS, FEATURE_GROUPS
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.features import context, glcm, windows
+from cloudmask_core.features import context, glcm, network, windows
+from cloudmask_core.features.network import Network
 
 ALIGNMENT = 16  # blocks and halos are multiples of this, so coarse cells fall in the same places
 GREY_RANGE = (0.0, 0.64)
@@ -35,6 +36,7 @@ class Recipe:
     pixel_size: float
     optional: tuple[str, ...] = ()
     grey_range: tuple[float, float] = GREY_RANGE
+    network: Network | None = None  # the weights of group N
 
     @property
     def required(self) -> tuple[str, ...]:
@@ -53,7 +55,13 @@ class Recipe:
 
     def same_settings(self, other: "Recipe") -> bool:
         """Whether planes of the same name are computed in the same way."""
-        return self.grey_range == other.grey_range
+        networks = {(r.network.digest, r.network_bands) for r in (self, other) if r.network}
+        return self.grey_range == other.grey_range and len(networks) < 2
+
+    @property
+    def network_bands(self) -> tuple[str, ...]:
+        """The bands that group N looks at."""
+        return tuple(band for band in network.BANDS if band in self.bands)
 
     def to_json(self) -> dict[str, Any]:
         """Return the form that model files and stacks store."""
@@ -64,11 +72,12 @@ class Recipe:
             "pixel_size": self.pixel_size,
             "grey_range": list(self.grey_range),
             "correction": "none",
+            "network": self.network and self.network.digest,
         }
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Recipe":
-        """Read the stored form, which is not trusted."""
+    def from_json(cls, stored: Mapping[str, Any], weights: Callable[[], Network]) -> "Recipe":
+        """Read the stored form, which is not trusted. `weights` is called if group N is used."""
         low, high = map(float, stored["grey_range"])
         recipe = cls(
             tuple(stored["bands"]),
@@ -76,6 +85,7 @@ class Recipe:
             float(stored["pixel_size"]),
             tuple(stored["optional_bands"]),
             (low, high),
+            weights() if "N" in stored["features"] else None,
         )
         if not (
             recipe.required
@@ -85,6 +95,8 @@ class Recipe:
             and 0 < recipe.pixel_size < 1e6
             and -10 < low < high < 10
             and stored["correction"] == "none"
+            and stored["network"] == (recipe.network and recipe.network.digest)
+            and recipe.steps
         ):
             raise ValueError("the recipe is not valid")
         return recipe
@@ -195,10 +207,19 @@ def _context(recipe: Recipe) -> Iterator[Step]:
                 yield Step((name,), source.bands, scale.halo, make)
 
 
+def _network(recipe: Recipe) -> Iterator[Step]:
+    weights, bands = recipe.network, recipe.network_bands
+    if weights is None or not set(network.REQUIRED) <= set(recipe.required):
+        raise CloudmaskError(f"Feature group N needs the bands {', '.join(network.REQUIRED)}.")
+    names = tuple(f"network_{name}" for name in network.OUTPUTS)
+    yield Step(names, bands, network.HALO, lambda *planes: weights(dict(zip(bands, planes, strict=True))))
+
+
 _GROUPS: dict[str, Callable[[Recipe], Iterator[Step]]] = {
     "S": _spectral,
     "B": _bilateral,
     "G": _textures,
     "M": _morphology,
     "C": _context,
+    "N": _network,
 }

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +16,7 @@ from cloudmask_core import choices
 from cloudmask_core.arrays import Array
 from cloudmask_core.choices import CLASS_COLOURS, HIGH_CLOUD, LOW_CLOUD, NODATA, SHADOW
 from cloudmask_core.classify.model import Model, load_model
+from cloudmask_core.classify.starter import load_starter, starter_for
 from cloudmask_core.errors import CloudmaskError, check_range
 from cloudmask_core.jobs.cover import Cover, StudyArea
 from cloudmask_core.jobs.masking import Masking
@@ -53,7 +54,7 @@ def predict(
     scene: PathName,
     output: PathName,
     *,
-    model: PathName,
+    model: PathName | None = None,
     resolution: float | None = None,
     probabilities: PathName | None = None,
     sensitivity: float = choices.SENSITIVITY,
@@ -70,6 +71,7 @@ def predict(
 ) -> PredictResult:
     """Write a scene's mask on its own grid, or on one of `resolution` metres.
 
+    With no `model`, a bundled one is chosen by the scene's bands.
     `sensitivity` runs from 1 to 99, and more of it finds more cloud. Patches under `min_area`
     square metres are removed, and then cloud and shadow grow by `buffer` metres. `extent` is
     xmin, xmax, ymin, ymax in the scene's CRS, or QGIS's text for it, which may end in `[EPSG:n]`.
@@ -79,8 +81,7 @@ def predict(
     check_range("--sensitivity", sensitivity, 1, 99)
     with gdal_settings(threads):
         found = find_input(scene, options)
-        model_path = existing(model)
-        loaded = load_model(model_path)
+        model_path, loaded = choose_model(model, found.bands)
         source = open_source(found, loaded.recipe, loaded.plane_names, options)
         _check_level(loaded, source)
         grid = source.grid.at(resolution) if resolution else source.grid
@@ -124,6 +125,15 @@ def predict(
         round(100 * cover.counts[NODATA] / sum(cover.counts.values()), 3),
         [polygon.percentages for polygon in area.each] if area else [],
     )
+
+
+def choose_model(given: PathName | None, bands: Collection[str]) -> tuple[Path, Model]:
+    """Load the user's model, or else the bundled one that suits these bands."""
+    if given is not None:
+        return existing(given), load_model(existing(given))
+    path = starter_for(bands)
+    log.info("Using the bundled model %s.", path.stem)
+    return path, load_starter(path)
 
 
 def _check_level(model: Model, source: Source) -> None:

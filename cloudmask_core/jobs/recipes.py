@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from cloudmask_core.classify.starter import starter_network
 from cloudmask_core.errors import check_range
 from cloudmask_core.features.recipe import Recipe, in_band_order, parse_groups
 from cloudmask_core.scene.bands import parse_bands
@@ -19,4 +20,6 @@ def chosen_bands(use_bands: str | Sequence[str]) -> tuple[str, ...]:
 
 def make_recipe(features: str, use_bands: str | Sequence[str], pixel_size: float) -> Recipe:
     """Check the options and join them."""
-    return Recipe(chosen_bands(use_bands), parse_groups(features), float(pixel_size))
+    groups = parse_groups(features)
+    network = starter_network() if "N" in groups else None
+    return Recipe(chosen_bands(use_bands), groups, float(pixel_size), network=network)

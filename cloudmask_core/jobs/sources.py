@@ -14,6 +14,7 @@ import numpy as np
 from rasterio.windows import Window
 
 from cloudmask_core.arrays import Array, Planes
+from cloudmask_core.classify.starter import starter_network
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.features.recipe import ALIGNMENT, PlaneMaker, Recipe, aligned
 from cloudmask_core.raster.files import PathName, existing, open_raster, reading
@@ -134,6 +135,11 @@ class Stack(Source):
         self.level = {"L1C": "l1c", "L2A": "l2a"}.get(self.tags.get("CLOUDMASK_LEVEL", ""))
         self.holes = Holes(self.grid)
 
+    @property
+    def bands(self) -> tuple[str, ...]:
+        """The bands that the planes were made from."""
+        return self.recipe.bands
+
     def check_fit(self, recipe: Recipe, names: Sequence[str]) -> None:
         """Refuse unless the scene would have given these same planes under `recipe`."""
         ratio = self.grid.pixel_size / recipe.pixel_size
@@ -190,9 +196,9 @@ def find_input(path: PathName, options: SceneOptions) -> Product | Stack:
             return find_product(path, options)
         try:
             stored = json.loads(tags.pop(RECIPE_TAG))
-            recipe, native = Recipe.from_json(stored), bool(stored["native"])
+            recipe, native = Recipe.from_json(stored, starter_network), bool(stored["native"])
         except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise CloudmaskError(f"The recipe in the stack {path.name} is damaged.") from error
+            raise CloudmaskError(f"The recipe of the stack {path.name} is damaged or of another version: make it again.") from error
         grid = Grid.of(dataset, recipe.pixel_size)
     if names != recipe.names or abs(grid.pixel_size / recipe.pixel_size - 1) > SIZE_TOLERANCE - 1:
         raise CloudmaskError(

@@ -52,7 +52,7 @@ def train(
     output: PathName,
     *,
     legend: str | Sequence[str] = "cloudmask",
-    features: str | None = None,
+    features: str | Recipe | None = None,
     use_bands: str | Sequence[str] | None = None,
     resolution: float | None = None,
     classifier: str = choices.CLASSIFIERS[0],
@@ -71,8 +71,9 @@ def train(
 
     `legend` is one for all the labels, or one for each. The classes are the finest that every
     legend can tell apart. `features`, `use_bands` and `resolution` default to those of the first
-    stack among the scenes, or else to S+C of B02, B03, B04 and B08 at 30 m. The model is fitted to
-    all samples; `folds` other fits, each with a part held out, give the validation.
+    stack among the scenes, or else to S+C of B02, B03, B04 and B08 at 30 m; a whole `Recipe` may
+    be given as `features` instead. The model is fitted to all samples;
+    `folds` other fits, each with a part held out, give the validation.
     """
     options, threads = SceneOptions(bands, offset, level, pixel_size), thread_count(threads)
     scenes, labels, legends = _listed(scenes), _listed(labels), _listed(legend)
@@ -158,10 +159,12 @@ def _check_settings(classifier: str, samples: int, rounds: int, folds: int, seed
 
 def _recipe(
     inputs: Sequence[Product | Stack],
-    features: str | None,
+    features: str | Recipe | None,
     use_bands: str | Sequence[str] | None,
     resolution: float | None,
 ) -> Recipe:
+    if isinstance(features, Recipe):
+        return features
     usual = Recipe(choices.DEFAULT_BANDS, choices.TRAINING_FEATURES, choices.TRAINING_RESOLUTION)
     usual = next((found.recipe for found in inputs if isinstance(found, Stack)), usual)
     return make_recipe(

@@ -1,0 +1,30 @@
+"""The models that come with the package (docs/model-card.md)."""
+
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path
+
+from cloudmask_core.classify.model import Model, load_model
+from cloudmask_core.features.network import Network
+
+FOLDER = Path(__file__).with_name("models")
+FOUR_BANDS, SWIR = "starter-4band.cloudmask", "starter-swir.cloudmask"
+
+
+def starter_for(bands: Collection[str]) -> Path:
+    """Return the bundled model that makes the most of these bands."""
+    return FOLDER / (SWIR if "B11" in bands else FOUR_BANDS)
+
+
+@cache
+def load_starter(path: Path) -> Model:
+    """Load a bundled model once."""
+    return load_model(path)
+
+
+def starter_network() -> Network:
+    """Return the weights of feature group N, which both models share."""
+    network = load_starter(FOLDER / FOUR_BANDS).recipe.network
+    if network is None:
+        raise ValueError("the bundled model has no network")
+    return network

@@ -1,0 +1,7 @@
+"""One Processing algorithm a file."""
+
+from .features import Features
+from .predict import Predict
+from .train import Train
+
+ALGORITHMS = (Predict, Train, Features)

@@ -1,0 +1,66 @@
+"""What every algorithm shares: its form becomes a command, and the result becomes its outputs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from qgis.core import QgsProcessingAlgorithm, QgsProcessingContext, QgsProcessingFeedback, QgsProcessingOutputNumber
+from qgis.PyQt.QtGui import QIcon
+
+from .. import engine
+from ..core import ICON, summaries, tr
+from .fields import Field, Form
+
+Values = dict[str, Any]
+
+
+class Algorithm(QgsProcessingAlgorithm):
+    """A subclass gives its command, texts, fields and numeric outputs."""
+
+    command = ""
+    keywords = ""
+
+    def fields(self) -> Sequence[Field]:
+        """Return the form, from top to bottom."""
+        raise NotImplementedError
+
+    def numbers(self) -> dict[str, str]:
+        """Return the label of each numeric output, by key."""
+        return {}
+
+    def finish(self, result: Values, form: Form) -> Values:
+        """Return the numeric outputs, and see to the styles."""
+        return {}
+
+    def name(self) -> str:
+        """Return the id within the provider."""
+        return self.command
+
+    def createInstance(self) -> "Algorithm":
+        """Return a fresh copy."""
+        return type(self)()
+
+    def icon(self) -> QIcon:
+        """Return the icon in the Toolbox."""
+        return QIcon(ICON)
+
+    def tags(self) -> list[str]:
+        """Return the words that the Toolbox's search finds."""
+        return [*tr("cloud,mask,sentinel-2").split(","), *self.keywords.split(",")]
+
+    def initAlgorithm(self, configuration: Any = None) -> None:
+        """Declare the parameters and outputs."""
+        for field in self.fields():
+            self.addParameter(field.parameter)
+        for key, label in self.numbers().items():
+            self.addOutput(QgsProcessingOutputNumber(key, label))
+
+    def processAlgorithm(
+        self, parameters: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Values:
+        """Run the core."""
+        form = Form(self, parameters, context, feedback)
+        arguments = [argument for field in self.fields() for argument in field.arguments(form)]
+        result = engine.run([self.command, *arguments], list(form.outputs.values()), feedback)
+        for line in summaries.summarise(self.command, result):
+            feedback.pushConsoleInfo(line)
+        return {**form.outputs, **self.finish(result, form)}

@@ -1,0 +1,213 @@
+"""Kinds of form field. Each pairs a Processing parameter with the arguments that it becomes.
+
+A field's option is its key in lower case, so `PIXEL_SIZE` becomes `--pixel-size`.
+"""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsProcessingException,
+    QgsProcessingParameterEnum,
+    QgsProcessingParameterExtent,
+    QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterFileDestination,
+    QgsProcessingParameterMultipleLayers,
+    QgsProcessingParameterNumber,
+    QgsProcessingParameterRasterDestination,
+    QgsProcessingParameterRasterLayer,
+    QgsProcessingParameterString,
+    QgsProcessingUtils,
+    QgsProperty,
+)
+
+from ..core import tr
+
+
+@dataclass
+class Form:
+    """One run's values. `outputs` collects the path of each file that it will write."""
+
+    algorithm: Any
+    values: dict[str, Any]
+    context: Any
+    feedback: Any
+    outputs: dict[str, str] = field(default_factory=dict)
+
+    def get(self, kind: str, key: str) -> Any:
+        """Call one of the algorithm's `parameterAs...` methods."""
+        return getattr(self.algorithm, f"parameterAs{kind}")(self.values, key, self.context)
+
+    def given(self, key: str) -> bool:
+        """Whether a parameter has a value, of its own or by default."""
+        return bool(self.get("String", key) or self.values.get(key))
+
+    def path_of(self, value: Any) -> str:
+        """Return the file or folder behind a layer, a layer's name or id, or a path."""
+        if isinstance(value, QgsProperty):
+            value = value.valueAsString(self.context.expressionContext())[0]
+        elif hasattr(value, "sink"):
+            return self.path_of(value.sink)
+        if isinstance(value, str) and not os.path.exists(value):
+            value = QgsProcessingUtils.mapLayerFromString(value, self.context) or value
+        source = value if isinstance(value, str) else value.source()
+        # A layer of GDAL's Sentinel-2 driver, perhaps inside a zip, stands for its whole product.
+        source = re.sub(r"^SENTINEL2_\w+:(.*):\w+:EPSG_\d+$", r"\1", source)
+        source = re.sub(r"^/vsizip/\{?(.*?\.zip)\}?[/\\].*MTD_MSIL\w+\.xml$", r"\1", source)
+        return source if source.startswith("/vsi") else os.path.abspath(source)
+
+
+@dataclass(frozen=True)
+class Field:
+    """`read` returns the field's values as text; each is passed after `option`, or bare."""
+
+    parameter: Any
+    read: Callable[[Form], Sequence[str]]
+    option: str
+
+    def arguments(self, form: Form) -> list[str]:
+        """Return the command's arguments. Joining with = keeps a leading - from being an option."""
+        return [f"{self.option}={value}" if self.option else value for value in self.read(form)]
+
+
+def advanced(*fields: Field) -> list[Field]:
+    """Move fields under Advanced."""
+    for parameter in (each.parameter for each in fields):
+        parameter.setFlags(parameter.flags() | Qgis.ProcessingParameterFlag.Advanced)
+    return list(fields)
+
+
+def _field(parameter: Any, tip: str, read: Callable[[Form], Sequence[str]], option: str | None = None) -> Field:
+    parameter.setHelp(tip)
+    usual = "--" + parameter.name().lower().replace("_", "-")
+    return Field(parameter, read, usual if option is None else option)
+
+
+class _Product(QgsProcessingParameterRasterLayer):
+    """A raster input that also takes a .SAFE, a zip or a folder, which QGIS cannot load as one."""
+
+    def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
+        on_disk = isinstance(value, str) and os.path.exists(value)
+        return on_disk or bool(super().checkValueIsAcceptable(value, context))
+
+    def createFileFilter(self) -> str:
+        return tr("Scenes (*.tif *.tiff *.jp2 *.vrt *.img *.zip MTD_MSIL*.xml);;All files (*.*)")
+
+    def clone(self) -> "_Product":
+        return _Product(self)
+
+
+class _Products(QgsProcessingParameterMultipleLayers):
+    """Several such inputs."""
+
+    def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
+        accepts = super().checkValueIsAcceptable
+        items = value if isinstance(value, list) else [value]
+        others = [item for item in items if not (isinstance(item, str) and os.path.exists(item))]
+        return (bool(items) and not others) or bool(accepts(others, context))
+
+    def clone(self) -> "_Products":
+        return _Products(self)
+
+
+def raster(key: str, label: str, tip: str, option: str | None = None) -> Field:
+    """Return a field for a raster layer, or a product on disk."""
+    return _field(_Product(key, label), tip, lambda form: [form.path_of(form.values[key])], option)
+
+
+def rasters(key: str, label: str, tip: str, option: str | None = None) -> Field:
+    """Return a field for several raster layers or products, in order."""
+
+    def read(form: Form) -> list[str]:
+        given = form.values[key]
+        return [form.path_of(item) for item in (given if isinstance(given, list) else [given])]
+
+    return _field(_Products(key, label, Qgis.ProcessingSourceType.Raster), tip, read, option)
+
+
+def polygons(key: str, label: str, tip: str) -> Field:
+    """Return an optional field for polygons; a selection or a memory layer is saved for the child."""
+
+    def read(form: Form) -> list[str]:
+        if not form.given(key):
+            return []
+        path, layer = form.algorithm.parameterAsCompatibleSourceLayerPathAndLayerName(
+            form.values, key, form.context, ["gpkg", "shp", "geojson"], "gpkg", form.feedback
+        )
+        if not path:
+            raise QgsProcessingException(form.algorithm.invalidSourceError(form.values, key))
+        return [os.path.abspath(path) + (f"|layername={layer}" if layer else "")]
+
+    kinds = [Qgis.ProcessingSourceType.VectorPolygon]
+    return _field(QgsProcessingParameterFeatureSource(key, label, kinds, optional=True), tip, read)
+
+
+def file(key: str, label: str, tip: str, file_filter: str) -> Field:
+    """Return an optional field for a file."""
+
+    def read(form: Form) -> list[str]:
+        return [os.path.abspath(form.get("File", key))] if form.given(key) else []
+
+    return _field(QgsProcessingParameterFile(key, label, optional=True, fileFilter=file_filter), tip, read)
+
+
+def text(key: str, label: str, tip: str, default: str | None = None) -> Field:
+    """Return an optional field for text."""
+    parameter = QgsProcessingParameterString(key, label, default, optional=True)
+    return _field(parameter, tip, lambda form: list(filter(None, [form.get("String", key).strip()])))
+
+
+def number(
+    key: str, label: str, tip: str, default: float | None, limits: tuple[float, float], whole: bool = False
+) -> Field:
+    """Return a field for a number, optional if it has no default."""
+    kinds = Qgis.ProcessingNumberParameterType
+    parameter = QgsProcessingParameterNumber(
+        key, label, kinds.Integer if whole else kinds.Double, default, default is None, *limits
+    )
+    parameter.setMetadata({"widget_wrapper": {"decimals": 1}})
+
+    def read(form: Form) -> list[str]:
+        return [str(form.get("Int" if whole else "Double", key))] if form.given(key) else []
+
+    return _field(parameter, tip, read)
+
+
+def choice(key: str, label: str, tip: str, values: Sequence[str], labels: Sequence[str] = (), default: int | None = 0) -> Field:
+    """Return a drop-down; with no default, the user has to choose."""
+    parameter = QgsProcessingParameterEnum(key, label, list(labels or values), defaultValue=default)
+    return _field(parameter, tip, lambda form: [values[form.get("Enum", key)]])
+
+
+def extent(key: str, label: str, tip: str) -> Field:
+    """Return an optional field for a rectangle."""
+
+    def read(form: Form) -> list[str]:
+        if not form.given(key):
+            return []
+        box, crs = form.get("Extent", key), form.get("ExtentCrs", key)
+        corners = f"{box.xMinimum()},{box.xMaximum()},{box.yMinimum()},{box.yMaximum()}"
+        return [f"{corners} [{crs.toWkt()}]" if crs.isValid() else corners]
+
+    return _field(QgsProcessingParameterExtent(key, label, optional=True), tip, read)
+
+
+def output(key: str, label: str, file_filter: str = "", optional: bool = False) -> Field:
+    """Return a field for an output: a raster, unless a file filter is given."""
+    settings = {"optional": optional, "createByDefault": not optional}
+    if file_filter:
+        parameter = QgsProcessingParameterFileDestination(key, label, file_filter, **settings)
+    else:
+        parameter = QgsProcessingParameterRasterDestination(key, label, **settings)
+
+    def read(form: Form) -> list[str]:
+        if path := form.get("FileOutput" if file_filter else "OutputLayer", key):
+            form.outputs[key] = os.path.abspath(path)
+        return [form.outputs[key]] if path else []
+
+    return _field(parameter, "", read)

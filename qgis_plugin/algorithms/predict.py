@@ -1,0 +1,73 @@
+"""`cloudmask:predict`."""
+
+from ..core import choices, tr
+from ..styles import style_classes
+from . import fields, shared
+from .base import Algorithm, Values
+from .fields import Field, Form
+
+# One output for each class. Cloud and shadow come from the result's own fields.
+CLASS_KEYS = {
+    code: f"{name.upper().replace(' ', '_')}_PERCENT"
+    for code, name in choices.CLASS_NAMES.items()
+    if code != choices.SHADOW
+}
+
+
+class Predict(Algorithm):
+    """A scene to a mask."""
+
+    command = "predict"
+    keywords = "predict,shadow,water,snow,cirrus,classify"
+
+    def displayName(self) -> str:
+        """Return the name in the Toolbox."""
+        return tr("Mask clouds")
+
+    def shortHelpString(self) -> str:
+        """Return the help beside the form."""
+        return tr(
+            "Classifies a Sentinel-2 scene, L1C or L2A, into low cloud (2), high cloud (3), cloud "
+            "shadow (4), ground (5), water (6) and snow (7). Nodata is 0.\n"
+            "Only the scene is needed: a bundled model is chosen to suit its bands. With the SWIR "
+            "bands B11 and B12, snow is told from cloud much better.\n"
+            "The log gives each class's share of the valid pixels."
+        )
+
+    def fields(self) -> list[Field]:
+        """Return the form."""
+        model = tr("Model"), tr("A model that you trained. If not set, a bundled one.")
+        sensitivity = tr("Cloud sensitivity"), tr("From 1 to 99; more finds more cloud.")
+        buffer = tr("Buffer (m)"), tr("Grows cloud and shadow by this distance.")
+        specks = tr("Smallest patch (m²)"), tr("Smaller specks of cloud or shadow, and gaps in them, are removed.")
+        area = tr("Study area"), tr("Percentages are then reported inside these polygons.")
+        return [
+            shared.scene(),
+            shared.offset(),
+            fields.file("MODEL", *model, shared.model_filter()),
+            fields.number("SENSITIVITY", *sensitivity, choices.SENSITIVITY, (1, 99)),
+            fields.number("BUFFER", *buffer, 0, (0, 20_000)),
+            *fields.advanced(
+                fields.number("MIN_AREA", *specks, 0, (0, 1e9)),
+                shared.resolution(tr("The mask's pixel size. If not set, the scene's own.")),
+                fields.extent("EXTENT", tr("Extent"), tr("Masks only this part of the scene.")),
+                fields.polygons("STUDY_AREA", *area),
+            ),
+            *shared.reading(),
+            fields.output("OUTPUT", tr("Cloud mask")),
+            fields.output("PROBABILITIES", tr("Class probabilities"), optional=True),
+        ]
+
+    def numbers(self) -> dict[str, str]:
+        """Return the numeric outputs."""
+        names = {key: choices.CLASS_NAMES[code] for code, key in CLASS_KEYS.items()}
+        names = {"CLOUD_PERCENT": "cloud", "SHADOW_PERCENT": "cloud shadow", **names, "NODATA_PERCENT": "nodata"}
+        return {key: tr("Per cent {}").format(tr(name)) for key, name in names.items()}
+
+    def finish(self, result: Values, form: Form) -> Values:
+        """Return the percentages; that of a class which the model lacks is NULL."""
+        names = {int(code): name for code, name in result["classes"].items()}
+        classes = {code: (name, choices.CLASS_COLOURS[code]) for code, name in names.items()}
+        style_classes(form.context, form.outputs["OUTPUT"], classes)
+        shares = {key: result["percentages"].get(choices.CLASS_NAMES[code]) for code, key in CLASS_KEYS.items()}
+        return {key: shares.get(key, result.get(key.lower())) for key in self.numbers()}

@@ -1,0 +1,86 @@
+"""Fields that several algorithms have."""
+
+from ..core import choices, tr
+from . import fields
+from .fields import Field
+
+METRES = (1, 10_000)
+
+
+def model_filter() -> str:
+    """Return the file filter for models."""
+    return tr("Cloudmask models (*.cloudmask);;All files (*.*)")
+
+
+def scene_tip() -> str:
+    """Return what a scene may be."""
+    return tr(
+        "A multi-band raster, a product's zip or MTD_MSIL*.xml, or the path of a .SAFE or of a "
+        "folder of band files."
+    )
+
+
+def scene() -> Field:
+    """Return the input scene."""
+    return fields.raster("INPUT", tr("Sentinel-2 scene"), scene_tip(), option="")
+
+
+def offset() -> Field:
+    """Return the offset, whose choices are named by where the files came from."""
+    labels = (
+        tr("Automatic (stops if it cannot be sure)"),
+        tr("0: Earth Engine, Sentinel Hub, Earth Search, or baseline before 04.00"),
+        tr("-1000: ESA or Planetary Computer, baseline 04.00 or later"),
+    )
+    tip = tr("Since 2022, ESA adds 1000 to every value. Some archives take it off again.")
+    return fields.choice("OFFSET", tr("Offset"), tip, choices.OFFSETS, labels)
+
+
+def reading() -> list[Field]:
+    """Return the advanced fields of every algorithm that reads a scene."""
+    return fields.advanced(
+        fields.text(
+            "BANDS",
+            tr("Band names, if the raster has none"),
+            tr("In the raster's order, such as B02,B03,B04,B08. A dash skips a band."),
+        ),
+        fields.choice(
+            "LEVEL",
+            tr("Processing level"),
+            tr("Top of atmosphere (L1C) or surface reflectance (L2A)."),
+            choices.LEVELS,
+            (tr("Automatic"), "L1C", "L2A"),
+        ),
+        fields.number(
+            "PIXEL_SIZE",
+            tr("Pixel size (m), if not georeferenced"),
+            tr("Needed only for a raster without a CRS."),
+            None,
+            METRES,
+        ),
+        fields.number("THREADS", tr("Threads"), tr("0 is one a core, up to 8."), 0, (0, 256), True),
+    )
+
+
+def feature_groups(default: str | None, unset: str = "") -> Field:
+    """Return the feature groups; `unset` says what an empty field means."""
+    groups = "; ".join(f"{letter}: {tr(name)}" for letter, name in choices.FEATURE_GROUPS.items())
+    tip = tr("Letters joined by +. {}. {}").format(groups, unset)
+    return fields.text("FEATURES", tr("Feature groups"), tip, default)
+
+
+def use_bands(default: str | None) -> Field:
+    """Return the bands to work on."""
+    tip = tr("The bands to compute features from; usually B02,B03,B04,B08.")
+    return fields.text("USE_BANDS", tr("Bands to use"), tip, default)
+
+
+def resolution(tip: str) -> Field:
+    """Return an optional pixel size."""
+    return fields.number("RESOLUTION", tr("Resolution (m)"), tip, None, METRES)
+
+
+def legend(key: str, label: str, default: int | None) -> Field:
+    """Return a drop-down of legends."""
+    tip = tr("What the raster's values mean. It is never guessed: 4 is cloud in Fmask, and snow in python-fmask.")
+    return fields.choice(key, label, tip, choices.LEGENDS, default=default)

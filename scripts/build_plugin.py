@@ -1,0 +1,28 @@
+"""Write dist/cloudmask.zip, which QGIS installs with Plugins > Install from ZIP."""
+
+import argparse
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+FOLDER = "cloudmask"
+ENTRY = '"""Cloudmask for QGIS."""\n\nfrom .qgis_plugin import classFactory\n\n__all__ = ["classFactory"]\n'
+
+
+def build(output: Path) -> Path:
+    """Pack the two packages, the metadata and the licence into one folder of a zip."""
+    files = [ROOT / "metadata.txt", ROOT / "LICENSE"]
+    for package in "qgis_plugin", "cloudmask_core":
+        files += [p for p in (ROOT / package).rglob("*.*") if "__pycache__" not in p.parts]
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(f"{FOLDER}/__init__.py", ENTRY)
+        for path in sorted(files):
+            archive.write(path, f"{FOLDER}/{path.relative_to(ROOT).as_posix()}")
+    return output
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("-o", "--output", type=Path, default=ROOT / "dist" / "cloudmask.zip")
+    print(build(parser.parse_args().output))
