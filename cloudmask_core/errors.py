@@ -10,7 +10,8 @@ class OffsetUnknownError(CloudmaskError):
 
     def __init__(self, scene: str, overcast: bool) -> None:
         super().__init__(
-            f"Cannot tell whether the values of {scene} carry the +1000 offset: give --offset -1000 "
+            f"Cannot tell whether the values of {scene} carry the +1000 offset: "
+            "give --offset -1000 "
             "for ESA's or Planetary Computer's files of baseline 04.00 or later, or --offset 0 for "
             "older files and those from Earth Engine, Sentinel Hub or Earth Search."
         )

@@ -22,7 +22,9 @@ from .interpreter import find_python
 POLL_SECONDS = 0.05
 
 
-def run(arguments: Sequence[str], outputs: Sequence[str], feedback: QgsProcessingFeedback) -> dict[str, Any]:
+def run(
+    arguments: Sequence[str], outputs: Sequence[str], feedback: QgsProcessingFeedback
+) -> dict[str, Any]:
     """Return the command's result. However it ends, nothing unfinished stays beside `outputs`."""
     python, environment = find_python()
     word = environment[choices.RUN_VARIABLE] = uuid.uuid4().hex[:8]
@@ -36,7 +38,9 @@ def run(arguments: Sequence[str], outputs: Sequence[str], feedback: QgsProcessin
             elif event["event"] == "progress":
                 feedback.setProgress(event["percent"])
             elif event["event"] == "message":
-                (feedback.pushInfo if event["level"] == "info" else feedback.pushWarning)(event["text"])
+                (feedback.pushInfo if event["level"] == "info" else feedback.pushWarning)(
+                    event["text"]
+                )
             else:
                 last = event
     finally:

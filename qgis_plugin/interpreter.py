@@ -34,7 +34,7 @@ QGIS_VARIABLES = (
 
 
 def find_python() -> tuple[Path, dict[str, str]]:
-    """Return the interpreter, and an environment in which it finds the plugin's copy of the core."""
+    """Return the interpreter, and an environment in which it finds the plugin's own core."""
     chosen = os.environ.get(PYTHON_SETTING) or QgsSettings().value(
         f"Processing/Configuration/{PYTHON_SETTING}", "", type=str
     )
@@ -62,7 +62,7 @@ def _qgis_python() -> Path:
     name = f"python{sys.version_info.major}.{sys.version_info.minor}"
     candidates = Path(sys.exec_prefix, "python.exe"), Path(sys.exec_prefix, "bin", name)
     python = next((path for path in candidates if path.is_file()), None)
-    if python is None or sys.version_info < (3, 11) or not all(map(find_spec, NEEDED)):  # noqa: UP036
+    if python is None or sys.version_info < (3, 11) or not all(map(find_spec, NEEDED)):
         raise QgsProcessingException(
             tr(
                 "Cloudmask needs a Python with its packages: choose one under Settings > Options > "

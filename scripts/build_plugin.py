@@ -6,7 +6,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 FOLDER = "cloudmask"
-ENTRY = '"""Cloudmask for QGIS."""\n\nfrom .qgis_plugin import classFactory\n\n__all__ = ["classFactory"]\n'
+ENTRY = '''"""Cloudmask for QGIS."""
+
+from .qgis_plugin import classFactory
+
+__all__ = ["classFactory"]
+'''
 
 
 def build(output: Path) -> Path:

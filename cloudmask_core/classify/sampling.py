@@ -43,7 +43,7 @@ def spatial_blocks(rows: Array, columns: Array) -> Array:
 
 
 def assign_folds(groups: Array, labels: Array, folds: int, rng: np.random.Generator) -> Array:
-    """Deal whole groups to folds, in turn by their rarest class, so that each fold has some of it."""
+    """Deal whole groups to folds, in turn by their rarest class, so that each has some of it."""
     _, group = np.unique(groups, return_inverse=True)
     rarest = np.full(group.max() + 1, len(labels))
     np.minimum.at(rarest, group, np.bincount(labels)[labels])

@@ -29,7 +29,8 @@ class Trees:
     bias: Array  # (classes)
 
     def __post_init__(self) -> None:
-        for field, dtype in zip(fields(self), "i4 f4 i4 ? f4 i4 i4 f4".split(), strict=True):
+        dtypes = "i4", "f4", "i4", "?", "f4", "i4", "i4", "f4"
+        for field, dtype in zip(fields(self), dtypes, strict=True):
             array = np.asarray(getattr(self, field.name)).astype(dtype, "C", casting="same_kind")
             object.__setattr__(self, field.name, array)
 

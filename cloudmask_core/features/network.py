@@ -62,7 +62,9 @@ def encode(bands: Planes) -> Array:
                 line[band, x] = np.float32(4) * (np.sqrt(np.sqrt(one + value * scale)) - one)
             if band >= len(REQUIRED):
                 for x in range(width):
-                    line[band + len(BANDS) - len(REQUIRED), x] = one if values[x] == values[x] else zero
+                    line[band + len(BANDS) - len(REQUIRED), x] = (
+                        one if values[x] == values[x] else zero
+                    )
         for x in range(width):
             for channel in range(INPUTS):
                 out[y, x, channel] = line[channel, x]
@@ -79,7 +81,9 @@ class Network:
         for name, (size, inputs, outputs) in LAYERS.items():
             for part, shape in ("weight", (size, size, inputs, outputs)), ("bias", (outputs,)):
                 array = self.arrays[f"{name}.{part}"]
-                if (array.shape, array.dtype) != (shape, np.float32) or not np.isfinite(array).all():
+                if (array.shape, array.dtype) != (shape, np.float32) or not np.isfinite(
+                    array
+                ).all():
                     raise ValueError(f"the network's {name} layer is not valid")
 
     @cached_property
@@ -95,7 +99,9 @@ class Network:
         for name, (size, _, outputs) in LAYERS.items():
             spare = (0, -outputs % LANES)
             weight = np.pad(self.arrays[f"{name}.weight"], [(0, 0)] * 3 + [spare])
-            weight = weight.reshape(size, -1, weight.shape[-1] // LANES, LANES).transpose(2, 0, 1, 3)
+            weight = weight.reshape(size, -1, weight.shape[-1] // LANES, LANES).transpose(
+                2, 0, 1, 3
+            )
             packed[name] = np.ascontiguousarray(weight), np.pad(self.arrays[f"{name}.bias"], spare)
         return packed
 
@@ -113,7 +119,9 @@ class Network:
         x = np.empty((*covered.shape, LAYERS["down1"][2]), np.float32)
         for top in range(0, len(valid), STRIP):
             half = slice(top // 2, (top + STRIP) // 2)
-            x[half] = self._layer("down1", stem(slice(top, top + STRIP), slice(None)), covered[half])
+            x[half] = self._layer(
+                "down1", stem(slice(top, top + STRIP), slice(None)), covered[half]
+            )
         x = self._descend(x, covered, 1)
 
         out = np.empty((len(OUTPUTS), *trim(valid, HALO).shape), np.float32)
@@ -188,7 +196,11 @@ def _convolve(x: Array, weight: Array, bias: Array, stride: int, floor: float, o
         for group in range(groups):
             for first in range(0, width, GROUP):
                 # Past the end of the row, the last pixel is worked out again.
-                p1, p2, p3 = min(first + 1, width - 1), min(first + 2, width - 1), min(first + 3, width - 1)
+                p1, p2, p3 = (
+                    min(first + 1, width - 1),
+                    min(first + 2, width - 1),
+                    min(first + 3, width - 1),
+                )
                 p4, p5 = min(first + 4, width - 1), min(first + 5, width - 1)
                 a = b = c = d = e = f = load(bias, group * LANES, LANES)
                 for row in range(size):

@@ -212,7 +212,9 @@ def _network(recipe: Recipe) -> Iterator[Step]:
     if weights is None or not set(network.REQUIRED) <= set(recipe.required):
         raise CloudmaskError(f"Feature group N needs the bands {', '.join(network.REQUIRED)}.")
     names = tuple(f"network_{name}" for name in network.OUTPUTS)
-    yield Step(names, bands, network.HALO, lambda *planes: weights(dict(zip(bands, planes, strict=True))))
+    yield Step(
+        names, bands, network.HALO, lambda *planes: weights(dict(zip(bands, planes, strict=True)))
+    )
 
 
 _GROUPS: dict[str, Callable[[Recipe], Iterator[Step]]] = {

@@ -23,7 +23,7 @@ class DoctorResult:
 
 
 def doctor() -> DoctorResult:
-    """Load each library, then train on a simulated scene and mask it, which compiles the kernels."""
+    """Load each library, then run the jobs on a simulated scene, which compiles the kernels."""
     versions = {"cloudmask": __version__, "python": platform.python_version()}
     for name in LIBRARIES:
         try:

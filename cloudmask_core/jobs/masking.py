@@ -37,8 +37,8 @@ class Masking(ExitStack):
         self._source, self._model, self._grid, self._window = source, model, grid, window
         self._codes, self._sensitivity, self._progress = list(model.classes), sensitivity, progress
         self._to = to = grid.pixels_in(source.work)
-        rows, columns = window.toranges()
-        across = smooth_taps(*columns, to.a, to.c, source.work.width)
+        rows, (left, right) = window.toranges()
+        across = smooth_taps(left, right, to.a, to.c, source.work.width)
         needed = Window.from_slices(self._row_taps(*rows).span, across.span)
         blocks = cut(needed, len(model.plane_names))
         first = blocks[0]

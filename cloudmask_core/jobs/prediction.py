@@ -140,7 +140,8 @@ def _check_level(model: Model, source: Source) -> None:
     if model.levels and source.level and source.level not in model.levels:
         raise CloudmaskError(
             f"{source.name} is {source.level.upper()}, but the model was trained on "
-            f"{model.levels[0].upper()} only: use another model, or insist with --level {model.levels[0]}."
+            f"{model.levels[0].upper()} only: use another model, "
+            f"or insist with --level {model.levels[0]}."
         )
 
 
@@ -156,7 +157,8 @@ def _extent_window(grid: Grid, extent: str | Sequence[float] | None) -> Window:
             raise ValueError(text)
     except ValueError as error:
         raise CloudmaskError(
-            f"--extent takes xmin,xmax,ymin,ymax and perhaps a CRS such as [EPSG:4326], not '{text}'."
+            "--extent takes xmin,xmax,ymin,ymax and perhaps a CRS such as [EPSG:4326], "
+            f"not '{text}'."
         ) from error
     if given and not grid.crs:
         raise CloudmaskError("The extent has a CRS, but the scene has none.")

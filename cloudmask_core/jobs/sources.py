@@ -198,7 +198,10 @@ def find_input(path: PathName, options: SceneOptions) -> Product | Stack:
             stored = json.loads(tags.pop(RECIPE_TAG))
             recipe, native = Recipe.from_json(stored, starter_network), bool(stored["native"])
         except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise CloudmaskError(f"The recipe of the stack {path.name} is damaged or of another version: make it again.") from error
+            raise CloudmaskError(
+                f"The recipe of the stack {path.name} is damaged or of another version: "
+                "make it again."
+            ) from error
         grid = Grid.of(dataset, recipe.pixel_size)
     if names != recipe.names or abs(grid.pixel_size / recipe.pixel_size - 1) > SIZE_TOLERANCE - 1:
         raise CloudmaskError(

@@ -101,7 +101,8 @@ def train(
             counts = dict(zip(names.values(), np.bincount(numbers).tolist(), strict=True))
             if len(names) < 2:
                 raise CloudmaskError(
-                    f"The labels hold only one class, {next(iter(counts))}: training needs at least two."
+                    f"The labels hold only one class, {next(iter(counts))}: "
+                    "training needs at least two."
                 )
 
             def fit(chosen: Array, number: int) -> Trees:
@@ -141,7 +142,8 @@ def _listed(given: T | Sequence[T]) -> list[T]:
 def _check_pairs(scenes: int, labels: int, legends: int) -> None:
     if not scenes or scenes != labels:
         raise CloudmaskError(
-            f"Each scene needs one label raster, but there are {scenes} scenes and {labels} of those."
+            "Each scene needs one label raster, "
+            f"but there are {scenes} scenes and {labels} of those."
         )
     if legends not in (1, labels):
         raise CloudmaskError(f"Give one legend, or one for each of the {labels} label rasters.")

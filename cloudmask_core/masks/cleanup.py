@@ -81,7 +81,7 @@ def within(source: Array, metres: float, pixel: tuple[float, float]) -> Array:
 
 @kernel
 def _within(source: Array, reach: Array) -> Array:
-    """`reach[n]` is the disc's half width n rows from its centre. The time does not depend on it."""
+    """`reach[n]` is the disc's half width n rows from its centre. It does not affect the time."""
     height, width = source.shape
     far = np.uint16(len(reach) - 1)
     above = np.full((height + 1, width), far, np.uint16)

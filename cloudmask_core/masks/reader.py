@@ -30,7 +30,8 @@ class MaskReader(ExitStack):
         self._masked = MaskFlags.per_dataset in dataset.mask_flag_enums[0]
         if dataset.count - (MaskFlags.alpha in dataset.mask_flag_enums[0]) != legend.bands:
             raise CloudmaskError(
-                f"{self.name} has {dataset.count} bands, but a {legend.name} mask has {legend.bands}."
+                f"{self.name} has {dataset.count} bands, "
+                f"but a {legend.name} mask has {legend.bands}."
             )
 
     def place_on(self, grid: Grid, other: str) -> None:
@@ -42,7 +43,8 @@ class MaskReader(ExitStack):
             if (self.grid.width, self.grid.height) != (grid.width, grid.height):
                 raise CloudmaskError(
                     f"{self.name} and {other} differ in size, and "
-                    f"{other if self.grid.crs else self.name} has no georeferencing to align them by."
+                    f"{other if self.grid.crs else self.name} has no georeferencing to "
+                    "align them by."
                 )
             self.grid = grid
         elif grid.cover(self.grid.bounds, self.grid.crs) is None:

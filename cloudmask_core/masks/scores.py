@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -53,5 +54,5 @@ def score(confusion: Array, names: Sequence[str]) -> Scores:
     )
 
 
-def _ratio(above: float, below: float) -> float | None:
+def _ratio(above: Any, below: Any) -> float | None:
     return float(above / below) if below else None

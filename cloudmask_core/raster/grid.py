@@ -67,7 +67,8 @@ class Grid:
         """Refuse a grid past the limit of size."""
         if max(self.width, self.height) > MAX_SIDE:
             raise CloudmaskError(
-                f"{name} is {self.width} x {self.height} pixels, past the limit of {MAX_SIDE} a side."
+                f"{name} is {self.width} x {self.height} pixels, "
+                f"past the limit of {MAX_SIDE} a side."
             )
 
     def at(self, size: float) -> "Grid":

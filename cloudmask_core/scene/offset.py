@@ -21,8 +21,8 @@ EVIDENCE_BANDS = ("B02", "B03", "B04", "B08", "B10", "B11", "B12")
 PATCH = 256
 SURVEY_SIDE = 1500
 MAX_REFLECTANCE = 10  # floats that stay below this are reflectance, not digital numbers
-# With the offset, DN 1000 is zero reflectance. Atmospheric correction can push water and shade below
-# that, the visible bands furthest, but never these shares of a scene below these values.
+# With the offset, DN 1000 is zero reflectance. Atmospheric correction can push water and shade
+# below that, the visible bands furthest, but never these shares of a scene below these values.
 VISIBLE_LIMITS = {500: 0.003, 650: 0.015, 800: 0.25}
 INFRARED_LIMITS = {700: 0.003, 800: 0.25}
 MIN_PIXELS = 8

@@ -112,7 +112,8 @@ class _File:
             self._level = reader.enter_context(
                 open_raster(first.file.path, overview_level=level - 1)
             )
-        # A wavelet level's pixel is centred on the first pixel that it replaces, not on their middle.
+        # A wavelet level's pixel is centred on the first pixel that it replaces, not on their
+        # middle.
         shift = 0.5 - 0.5 / self._factor
         self._to = Affine.translation(shift, shift) * Affine.scale(1 / self._factor) * to_file
 

@@ -145,7 +145,8 @@ def _grids(product: Product, bands: Sequence[str], pixel_size: float | None) -> 
     frame = max([*used.values(), *by_path.values()], key=lambda g: (bool(g.crs), g.width))
     if frame.metres is None:
         raise CloudmaskError(
-            f"{product.name} has no georeferencing: give its pixel size in metres with --pixel-size."
+            f"{product.name} has no georeferencing: "
+            "give its pixel size in metres with --pixel-size."
         )
     return {band: _placed(grid, frame, f"{band} of {product.name}") for band, grid in used.items()}
 

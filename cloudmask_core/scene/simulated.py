@@ -23,7 +23,7 @@ SPECTRA = {
 
 
 def fractal(shape: tuple[int, int], rng: np.random.Generator, slope: float, size: float) -> Plane:
-    """Return noise of unit spread whose amplitude falls by `slope` below features of `size` pixels."""
+    """Return noise of unit spread whose amplitude falls by `slope` below `size` pixels."""
     frequency = np.hypot(np.fft.fftfreq(shape[0])[:, None], np.fft.rfftfreq(shape[1]))
     spectrum = np.fft.rfft2(rng.normal(size=shape)) / (frequency + 1 / size) ** slope
     field = np.fft.irfft2(spectrum, shape)

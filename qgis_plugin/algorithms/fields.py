@@ -82,7 +82,9 @@ def advanced(*fields: Field) -> list[Field]:
     return list(fields)
 
 
-def _field(parameter: Any, tip: str, read: Callable[[Form], Sequence[str]], option: str | None = None) -> Field:
+def _field(
+    parameter: Any, tip: str, read: Callable[[Form], Sequence[str]], option: str | None = None
+) -> Field:
     parameter.setHelp(tip)
     usual = "--" + parameter.name().lower().replace("_", "-")
     return Field(parameter, read, usual if option is None else option)
@@ -131,7 +133,7 @@ def rasters(key: str, label: str, tip: str, option: str | None = None) -> Field:
 
 
 def polygons(key: str, label: str, tip: str) -> Field:
-    """Return an optional field for polygons; a selection or a memory layer is saved for the child."""
+    """Return an optional field for polygons; a selection or a memory layer is saved first."""
 
     def read(form: Form) -> list[str]:
         if not form.given(key):
@@ -153,17 +155,26 @@ def file(key: str, label: str, tip: str, file_filter: str) -> Field:
     def read(form: Form) -> list[str]:
         return [os.path.abspath(form.get("File", key))] if form.given(key) else []
 
-    return _field(QgsProcessingParameterFile(key, label, optional=True, fileFilter=file_filter), tip, read)
+    return _field(
+        QgsProcessingParameterFile(key, label, optional=True, fileFilter=file_filter), tip, read
+    )
 
 
 def text(key: str, label: str, tip: str, default: str | None = None) -> Field:
     """Return an optional field for text."""
     parameter = QgsProcessingParameterString(key, label, default, optional=True)
-    return _field(parameter, tip, lambda form: list(filter(None, [form.get("String", key).strip()])))
+    return _field(
+        parameter, tip, lambda form: list(filter(None, [form.get("String", key).strip()]))
+    )
 
 
 def number(
-    key: str, label: str, tip: str, default: float | None, limits: tuple[float, float], whole: bool = False
+    key: str,
+    label: str,
+    tip: str,
+    default: float | None,
+    limits: tuple[float, float],
+    whole: bool = False,
 ) -> Field:
     """Return a field for a number, optional if it has no default."""
     kinds = Qgis.ProcessingNumberParameterType
@@ -178,7 +189,14 @@ def number(
     return _field(parameter, tip, read)
 
 
-def choice(key: str, label: str, tip: str, values: Sequence[str], labels: Sequence[str] = (), default: int | None = 0) -> Field:
+def choice(
+    key: str,
+    label: str,
+    tip: str,
+    values: Sequence[str],
+    labels: Sequence[str] = (),
+    default: int | None = 0,
+) -> Field:
     """Return a drop-down; with no default, the user has to choose."""
     parameter = QgsProcessingParameterEnum(key, label, list(labels or values), defaultValue=default)
     return _field(parameter, tip, lambda form: [values[form.get("Enum", key)]])

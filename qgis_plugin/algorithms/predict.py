@@ -39,7 +39,10 @@ class Predict(Algorithm):
         model = tr("Model"), tr("A model that you trained. If not set, a bundled one.")
         sensitivity = tr("Cloud sensitivity"), tr("From 1 to 99; more finds more cloud.")
         buffer = tr("Buffer (m)"), tr("Grows cloud and shadow by this distance.")
-        specks = tr("Smallest patch (m²)"), tr("Smaller specks of cloud or shadow, and gaps in them, are removed.")
+        specks = (
+            tr("Smallest patch (m²)"),
+            tr("Smaller specks of cloud or shadow, and gaps in them, are removed."),
+        )
         area = tr("Study area"), tr("Percentages are then reported inside these polygons.")
         return [
             shared.scene(),
@@ -61,7 +64,12 @@ class Predict(Algorithm):
     def numbers(self) -> dict[str, str]:
         """Return the numeric outputs."""
         names = {key: choices.CLASS_NAMES[code] for code, key in CLASS_KEYS.items()}
-        names = {"CLOUD_PERCENT": "cloud", "SHADOW_PERCENT": "cloud shadow", **names, "NODATA_PERCENT": "nodata"}
+        names = {
+            "CLOUD_PERCENT": "cloud",
+            "SHADOW_PERCENT": "cloud shadow",
+            **names,
+            "NODATA_PERCENT": "nodata",
+        }
         return {key: tr("Per cent {}").format(tr(name)) for key, name in names.items()}
 
     def finish(self, result: Values, form: Form) -> Values:
@@ -69,5 +77,8 @@ class Predict(Algorithm):
         names = {int(code): name for code, name in result["classes"].items()}
         classes = {code: (name, choices.CLASS_COLOURS[code]) for code, name in names.items()}
         style_classes(form.context, form.outputs["OUTPUT"], classes)
-        shares = {key: result["percentages"].get(choices.CLASS_NAMES[code]) for code, key in CLASS_KEYS.items()}
+        shares = {
+            key: result["percentages"].get(choices.CLASS_NAMES[code])
+            for code, key in CLASS_KEYS.items()
+        }
         return {key: shares.get(key, result.get(key.lower())) for key in self.numbers()}

@@ -82,5 +82,8 @@ def resolution(tip: str) -> Field:
 
 def legend(key: str, label: str, default: int | None) -> Field:
     """Return a drop-down of legends."""
-    tip = tr("What the raster's values mean. It is never guessed: 4 is cloud in Fmask, and snow in python-fmask.")
+    tip = tr(
+        "What the raster's values mean. It is never guessed: 4 is cloud in Fmask, "
+        "and snow in python-fmask."
+    )
     return fields.choice(key, label, tip, choices.LEGENDS, default=default)

@@ -32,13 +32,19 @@ class Train(Algorithm):
         seed = tr("Random seed"), tr("The same seed and inputs give the same model.")
         return [
             fields.rasters("INPUT", tr("Scenes or feature stacks"), shared.scene_tip(), "--scene"),
-            fields.rasters("LABELS", tr("Label rasters"), tr("One for each scene, in the same order.")),
+            fields.rasters(
+                "LABELS", tr("Label rasters"), tr("One for each scene, in the same order.")
+            ),
             shared.legend("LEGEND", tr("Legend of the labels"), 0),
             shared.offset(),
             *fields.advanced(
-                shared.feature_groups(None, tr("If not set, the stack's, or {}.").format(choices.TRAINING_FEATURES)),
+                shared.feature_groups(
+                    None, tr("If not set, the stack's, or {}.").format(choices.TRAINING_FEATURES)
+                ),
                 shared.use_bands(None),
-                shared.resolution(tr("If not set, the stack's, or {:g} m.").format(choices.TRAINING_RESOLUTION)),
+                shared.resolution(
+                    tr("If not set, the stack's, or {:g} m.").format(choices.TRAINING_RESOLUTION)
+                ),
                 fields.choice("CLASSIFIER", tr("Classifier"), "", choices.CLASSIFIERS),
                 fields.number("SAMPLES", *samples, choices.TRAINING_SAMPLES, (100, 5e6), True),
                 fields.number("ROUNDS", *rounds, choices.TRAINING_ROUNDS, (1, 5000), True),

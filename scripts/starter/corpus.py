@@ -1,0 +1,103 @@
+"""The data folder as chips of reflectance, read with the product's own reader."""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import rasterio
+
+from cloudmask_core.arrays import Array, Planes
+from cloudmask_core.masks.legends import parse_legend
+from cloudmask_core.masks.reader import MaskReader
+from cloudmask_core.scene.reader import Holes, SceneReader
+from cloudmask_core.scene.scene import SceneOptions, find_product, open_scene
+
+BANDS = ("B02", "B03", "B04", "B08", "B10", "B11", "B12")
+BLUE, GREEN, RED, NIR, CIRRUS, SWIR1, SWIR2 = range(7)
+WORKING_SIZE = 30
+PRODUCTS = {
+    "S2A_29RKH_20200219_0_L2A": "l2a",
+    "S2A_33TWL_20230815_0_L2A": "l2a",
+    "S2A_MSIL2A_20221005T115411_N0400_R023_T29UNU_20221005T164454.SAFE": "l2a",
+    "T19UDP_preview": "l1c",
+    "earth_engine_export.tif": "l1c",
+}
+
+
+@dataclass(frozen=True)
+class Chip:
+    """`image` has `BANDS`, NaN where one is absent. `people` and `scl` hold legend meanings."""
+
+    name: str
+    path: Path
+    level: str
+    image: Planes
+    scl: Array | None = None
+    people: Array | None = None
+
+    @property
+    def source(self) -> str:
+        """The folder that the chip came from."""
+        return self.name.rpartition("/")[0]
+
+    def has(self, band: int) -> bool:
+        """Whether the chip has a band."""
+        return not np.isnan(self.image[band]).all()
+
+
+def read_chip(
+    data: Path,
+    name: str,
+    options: SceneOptions,
+    size: float,
+    labels: tuple[Path, str] | None = None,
+) -> Chip:
+    """Read one scene at `size` metres, or at its own if that is coarser."""
+    product = find_product(data / name, options)
+    scene = open_scene(product, BANDS[:4], BANDS[4:], options)
+    grid = scene.grid.coarsened(size)
+    with SceneReader(scene, BANDS, grid, (0, grid.width), Holes(scene.grid)) as reader:
+        image = reader.read(0, grid.height)
+
+    def meanings(path: Path | str, legend: str) -> Array:
+        with MaskReader(path, parse_legend(legend)) as mask:
+            mask.place_on(scene.grid, name)
+            return mask.read_on(grid, majority=True)
+
+    classification = product.scene_classification
+    scl = meanings(classification, "sen2cor") if classification else None
+    if (data / name).is_file():
+        with rasterio.open(data / name) as dataset:
+            if "SCL" in dataset.descriptions:
+                codes = dataset.read(dataset.count, out_shape=image.shape[1:])
+                scl = parse_legend("sen2cor").table[codes]
+    return Chip(name, data / name, options.level, image, scl, meanings(*labels) if labels else None)
+
+
+def unlabelled(data: Path) -> Iterator[Chip]:
+    """Yield the imagery without human labels. Small chips keep their own pixel size."""
+    with (data / "unlabelled/index.csv").open(encoding="utf-8") as file:
+        for row in csv.DictReader(file):
+            options = SceneOptions(None, row["offset"], row["level"].lower(), float(row["pixel_m"]))
+            yield read_chip(data, f"unlabelled/{row['file']}", options, 1)
+    for name, level in PRODUCTS.items():
+        yield read_chip(data, f"products/{name}", SceneOptions(level=level), 20)
+
+
+def labelled(data: Path, size: float = WORKING_SIZE) -> Iterator[Chip]:
+    """Yield the chips that people labelled, but for `ijgr`, whose label is plainly wrong."""
+
+    def chip(path: Path, level: str, labels: Path, legend: str) -> Chip:
+        name = path.relative_to(data).as_posix()
+        return read_chip(data, name, SceneOptions(offset=0, level=level), size, (labels, legend))
+
+    for folder in sorted(data.glob("labelled/drivendata/*/")):
+        if folder.name != "ijgr":
+            yield chip(folder, "l2a", folder / "label.tif", "binary")
+    # Many Biome chips leave their shadows inside "clear", so 0 only rules out cloud.
+    for path in sorted(data.glob("labelled/landsat8-biome/*[0-9].tif")):
+        yield chip(path, "l1c", path.with_stem(f"{path.stem}_label"), "cloudsen12,0=not cloud")
+    for path in sorted(data.glob("labelled/alberta-shadows/*[0-9].tif")):
+        yield chip(path, "l2a", path.with_stem(f"{path.stem}_shadow"), "shadow")

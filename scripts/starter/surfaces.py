@@ -1,0 +1,219 @@
+"""Clear ground to put clouds over: real, recoloured, or made up where no sample exists."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from cloudmask_core.arrays import Array, Plane, Planes
+from scripts.starter.corpus import BLUE, CIRRUS, GREEN, NIR, RED, SWIR1, SWIR2
+from scripts.starter.patches import SIDE, Dice, Shelf, blur, surface_of
+from scripts.starter.targets import CLOUD, SHADOW, SNOW, WATER, Example
+
+IS_WATER, IS_SNOW = 7, 8  # a surface is the seven bands, then these two targets
+TILE = 192
+
+
+class Surfaces:
+    """Makes patches of clear ground, as corrected reflectance."""
+
+    def __init__(self, examples: Sequence[Example], points: Path) -> None:
+        shelves: dict[str, list[tuple[str, Planes, float]]] = {"land": [], "water": [], "snow": []}
+        for example in examples:
+            planes = np.concatenate(
+                [_all_bands(surface_of(example)), example.targets[[WATER, SNOW]]]
+            )
+            doubt = ~(example.targets[CLOUD] < 0.5) | ~(example.targets[SHADOW] < 0.5)
+            for top in range(0, max(planes.shape[1] - TILE // 2, 1), TILE):
+                for left in range(0, max(planes.shape[2] - TILE // 2, 1), TILE):
+                    tile = np.s_[top : top + TILE, left : left + TILE]
+                    piece, unsure = planes[:, *tile].copy(), doubt[tile]
+                    if unsure.mean() < 0.002:
+                        piece[:, unsure] = np.median(piece[:, ~unsure], axis=1, keepdims=True)
+                        water, snow = (piece[IS_WATER:] > 0.5).mean(axis=(1, 2))
+                        kind = "snow" if snow > 0.1 else "water" if water > 0.9 else "land"
+                        shelves[kind].append((example.name, piece, 1.0))
+        self._land, self._water, self._snow = map(Shelf, shelves.values())
+        self._snow_spectra = _spectra(points / "aberle-glaciers.csv", "", {"1", "2", "3"})
+        waters = {
+            "openWater",
+            "offShoreSediment",
+            "lightNearShoreSediment",
+            "darkNearShoreSediment",
+        }
+        self._water_spectra = _spectra(points / "lake-superior.csv", "SR_", waters)
+
+    def make(self, dice: Dice) -> Planes:
+        """Return one kind of ground, or several with sharp borders between them."""
+        makers = (self._any_land, self._soil, self._any_water, self._any_snow, self._salt)
+        kind = dice.rng.choice(5, p=(0.5, 0.2, 0.12, 0.1, 0.08))
+        ground = makers[kind](dice)
+        for _ in range(dice.rng.choice(3, p=(0.45, 0.4, 0.15))):
+            other = dice.rng.choice(5, p=(0.33, 0.2, 0.33, 0.04, 0.1))
+            ground = _joined(ground, makers[other](dice), _region(dice))
+        if dice.chance(0.25):
+            _add_plots(ground, dice)
+        return ground
+
+    def _piece(self, shelf: Shelf, dice: Dice) -> Planes:
+        return dice.crop(shelf.draw(dice), dice.one_of(1, 1, 2), SIDE, turn=True).copy()
+
+    def _any_land(self, dice: Dice) -> Planes:
+        land = self._piece(self._land, dice)
+        land[:7] *= dice.tint(0.09) * dice.scale(0.7, 1.4)
+        return _with_relief(land, dice) if dice.chance(0.2) else land
+
+    def _textured(self, spectrum: Array, contrast: float, dice: Dice) -> Planes:
+        """Give a spectrum the pattern of some real land."""
+        land = self._piece(self._land, dice)[:7] + 0.03
+        pattern = np.log(np.maximum(land[[RED, NIR]], 0.01))
+        pattern -= pattern.mean(axis=(1, 2), keepdims=True)
+        pattern /= pattern.std(axis=(1, 2), keepdims=True) + 0.01
+        light = np.clip(pattern[0] * dice.one_of(-1, 1), -3, 2.5) * contrast
+        colour = np.log(dice.tint(0.4)) * contrast * np.clip(pattern[1] + dice.noise(1.8), -3, 3)
+        out = np.zeros((9, SIDE, SIDE), np.float32)
+        out[:7] = np.reshape(spectrum, (7, 1, 1)) * np.exp(light + colour)
+        return out
+
+    def _soil(self, dice: Dice) -> Planes:
+        """From dark rock to pale sand; bare ground always rises from blue to red."""
+        red, slope = dice.scale(0.09, 0.55), dice.scale(1.25, 3)
+        nir = red * dice.between(1.05, 1.4)
+        swir = min(nir * dice.between(0.95, 1.5), 0.75)
+        spectrum = [
+            red / slope,
+            red / slope ** dice.between(0.35, 0.6),
+            red,
+            nir,
+            0,
+            swir,
+            swir * dice.between(0.6, 1),
+        ]
+        soil = self._textured(np.array(spectrum), dice.scale(0.025, 0.25), dice)
+        return _with_relief(soil, dice) if dice.chance(0.3) else soil
+
+    def _salt(self, dice: Dice) -> Planes:
+        """Salt and pale clay: nearly white, but warmer than cloud and flatter than snow."""
+        red, slope = dice.between(0.35, 0.8), dice.between(1.07, 1.4)
+        swir = red * dice.between(0.2, 1.05)
+        spectrum = [
+            red / slope,
+            red / slope**0.4,
+            red,
+            red * dice.between(0.98, 1.12),
+            0,
+            swir,
+            swir * dice.between(0.3, 0.85),
+        ]
+        return self._textured(np.array(spectrum), dice.scale(0.015, 0.12), dice)
+
+    def _any_water(self, dice: Dice) -> Planes:
+        water = self._piece(self._water, dice)
+        if dice.chance(0.55):
+            spectrum = dice.rng.choice(self._water_spectra).astype(np.float32)[:, None, None]
+            silt = np.array(
+                [
+                    0.5,
+                    dice.between(0.7, 1),
+                    dice.between(0.4, 1.25),
+                    dice.between(0.05, 0.6),
+                    0,
+                    0.02,
+                    0.01,
+                ]
+            )
+            plume = np.exp(dice.noise(2.4) * dice.between(0.03, 0.3)) * dice.scale(0.003, 0.2)
+            waves = water[:7] - water[:7].mean(axis=(1, 2), keepdims=True)
+            water[:7] = waves + spectrum + silt[:, None, None] * np.minimum(plume, 0.25)
+        water[IS_WATER], water[IS_SNOW] = 1, 0
+        return water
+
+    def _any_snow(self, dice: Dice) -> Planes:
+        if dice.chance(0.4):
+            snow = self._piece(self._snow, dice)
+            snow[:7] *= dice.tint(0.02) * dice.scale(0.75, 1.2)
+            return snow
+        spectrum = dice.rng.choice(self._snow_spectra) * dice.scale(0.85, 1.15)
+        spectrum[SWIR1:] += dice.between(0, 0.1) * spectrum[RED]  # fine, dry snow is brighter here
+        snow = self._textured(spectrum, dice.scale(0.008, 0.08), dice)
+        snow[IS_SNOW] = 1
+        if dice.chance(0.7):
+            land = self._piece(self._land, dice)
+            land[:7] *= np.array([1, 0.8, 0.9, 0.5, 1, 0.5, 0.6], np.float32)[:, None, None]
+            pattern = land[RED] / (land[RED].std() + 1e-3) + dice.noise(1.2) * dice.between(0.2, 1)
+            bare = np.clip((np.quantile(pattern, dice.between(0.03, 0.7)) - pattern) * 2.5, 0, 1)
+            snow = _joined(snow, land, bare)
+        return _with_relief(snow, dice) if dice.chance(0.6) else snow
+
+
+def _spectra(path: Path, prefix: str, classes: set[str]) -> Array:
+    with path.open(encoding="utf-8") as file:
+        rows = [row for row in csv.DictReader(file) if row["class"] in classes]
+    columns = ("B2", "B3", "B4", "B8", "B10", "B11", "B12")
+    spectra = np.array([[float(row.get(prefix + c) or 0) for c in columns] for row in rows])
+    return np.asarray(spectra[spectra[:, NIR] > 0.25] if not prefix else spectra)
+
+
+def _all_bands(image: Planes) -> Planes:
+    """Estimate missing SWIR bands from red and near infrared; no light comes back at 1375 nm."""
+    image = image.copy()
+    if np.isnan(image[SWIR1]).all():
+        dry = np.clip((image[NIR] / np.maximum(image[GREEN], 0.01) - 0.7) / 0.6, 0, 1)
+        image[SWIR1] = 0.3 * image[NIR] + 1.25 * np.minimum(image[RED], image[NIR]) * dry
+    if np.isnan(image[SWIR2]).all():
+        image[SWIR2] = np.minimum(0.35 * image[SWIR1] + 0.7 * image[RED], 0.9 * image[SWIR1])
+    image[CIRRUS] = 0 * image[BLUE]
+    return image
+
+
+def _region(dice: Dice) -> Plane:
+    """Return a coast, some lakes or a river, with an edge a pixel wide."""
+    field = dice.noise(2.4 if dice.chance(0.7) else 1.8)
+    field = field - np.quantile(field, dice.between(0.4, 0.97))
+    slope = np.hypot(*np.gradient(field)) + 1e-3
+    if dice.chance(0.2):
+        return np.clip(dice.scale(0.5, 5) - abs(field) / blur(slope, 2), 0, 1)
+    return np.clip(0.5 + field / slope, 0, 1)
+
+
+def _joined(under: Planes, over: Planes, share: Plane) -> Planes:
+    out = under + (over - under) * share.astype(np.float32)
+    out[IS_WATER:] = np.where(share > 0.5, over[IS_WATER:], under[IS_WATER:])
+    return out
+
+
+def _with_relief(ground: Planes, dice: Dice) -> Planes:
+    """Light made-up hills from the east; their shade is no cloud's shadow."""
+    ridges = -abs(dice.noise(3.0)) + 0.6 * dice.noise(2.4)
+    down, across = np.gradient(ridges)
+    angle = dice.between(-1.2, 1.2)
+    facing = -across * np.cos(angle) + down * np.sin(angle)
+    sun = np.clip(1 + facing / facing.std() * dice.between(0.1, 0.7), 0, 1.3).astype(np.float32)
+    sky = np.array([0.36, 0.28, 0.22, 0.16, 0, 0.1, 0.09], np.float32)[:, None, None]
+    ground[:7] *= 1 + (sun - 1) * (1 - sky) * ~(ground[IS_WATER] > 0.5)
+    return ground
+
+
+def _add_plots(ground: Planes, dice: Dice) -> None:
+    """Scatter straight-edged things: white roofs, greenhouses, or dark ploughed fields."""
+    y, x = np.mgrid[-12:12, -12:12].astype(np.float32)
+    angle, bright = dice.between(0, np.pi), dice.chance(0.7)
+    along, across = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
+    centre, spread = dice.rng.integers(0, SIDE - 24, 2), dice.scale(8, 80)
+    for _ in range(int(dice.scale(3, 50))):
+        top, left = (centre + dice.rng.normal(0, spread, 2)).astype(int) % (SIDE - 24)
+        half = [dice.scale(0.4, 5) if bright else dice.scale(2, 8) for _ in range(2)]
+        share = np.clip(half[0] + 0.5 - abs(along), 0, 1) * np.clip(
+            half[1] + 0.5 - abs(across), 0, 1
+        )
+        place = ground[:, top : top + 24, left : left + 24]
+        plot = np.zeros_like(place)
+        if bright:
+            plot[:7] = dice.tint(0.1) * dice.between(0.2, 0.8)
+        else:
+            plot[:7] = np.array([0.5, 0.7, 0.9, 1.4, 0, 2.2, 1.9])[:, None, None] * dice.between(
+                0.04, 0.09
+            )
+        plot[CIRRUS] = 0
+        place[:] = _joined(place, plot, share * ~(place[IS_WATER] > 0.5))
