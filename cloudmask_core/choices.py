@@ -65,6 +65,10 @@ LEGENDS = (
     "landsat-qa",
 )
 
+GROUPINGS = ("contaminated", "cloud", "shadow", "with-snow")
+SCL_DARK = ("clear", "shadow", "nodata")  # Sen2Cor's 2: dark features, or terrain shadow since 2022
+SCL_UNCLASSIFIED = ("clear", "cloud", "nodata")  # Sen2Cor's 7
+
 SENSITIVITY = 50.0
 
 # Whoever starts the command may set this variable to a word of its own. The folders of unfinished

@@ -5,16 +5,30 @@ from typing import Any
 
 Result = Mapping[str, Any]
 
+FIGURES = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced",
+    "kappa": "kappa",
+    "users_accuracy": "user's",
+    "producers_accuracy": "producer's",
+    "f1": "F1",
+    "iou": "IoU",
+}
+
 
 def summarise(command: str, result: Result) -> list[str]:
     """Return lines that describe a result in its JSON form."""
-    describe = {"predict": _predict, "train": _train, "features": _features, "doctor": _doctor}
-    return describe[command](result)
+    return _DESCRIPTIONS[command](result)
 
 
 def percent(share: float | None) -> str:
     """Format a share of 1."""
     return "undefined" if share is None else f"{100 * share:.1f} %"
+
+
+def figure_text(name: str, value: float | None) -> str:
+    """Format one of `FIGURES`."""
+    return f"{value:.3f}" if name == "kappa" and value is not None else percent(value)
 
 
 def _table(rows: Sequence[Sequence[object]]) -> list[str]:
@@ -58,3 +72,27 @@ def _features(result: Result) -> list[str]:
 
 def _doctor(result: Result) -> list[str]:
     return [*_table(list(result["versions"].items())), f"{result['python']} can run Cloudmask."]
+
+
+def _binarize(result: Result) -> list[str]:
+    return [f"{result['contaminated_percent']:.1f} % of the valid pixels are flagged."]
+
+
+def _apply(result: Result) -> list[str]:
+    return [f"{result['masked_percent']:.1f} % of the valid pixels were masked."]
+
+
+def _compare(result: Result) -> list[str]:
+    rows = [[name, *map(figure_text, f, f.values())] for name, f in result["ranking"].items()]
+    return _table([["mask", *FIGURES.values()], *rows])
+
+
+_DESCRIPTIONS = {
+    "apply": _apply,
+    "binarize": _binarize,
+    "compare": _compare,
+    "doctor": _doctor,
+    "features": _features,
+    "predict": _predict,
+    "train": _train,
+}

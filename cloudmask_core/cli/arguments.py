@@ -8,6 +8,7 @@ from cloudmask_core.errors import CloudmaskError
 
 SCENE = "a .SAFE folder, its zip or XML, a folder of band files, or a multi-band raster"
 GROUPS = "; ".join(f"{letter} {meaning}" for letter, meaning in choices.FEATURE_GROUPS.items())
+MASK = "a mask raster, an L2A product for its SCL, or a Theia folder for its CLM"
 LEGEND = f"{', '.join(choices.LEGENDS)}, or a mapping such as 0=clear,1=cloud"
 
 
@@ -20,6 +21,16 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message[0].upper()}{message[1:]}; see {self.prog} --help.")
 
 
+class _MaskOfReference(argparse.Action):
+    """Gives each --mask to the --reference before it."""
+
+    def __call__(self, parser: Any, given: Any, mask: Any, option: Any = None) -> None:
+        scene = max(len(getattr(given, "reference", ())), 1)
+        rows = vars(given).setdefault("masks", [])
+        rows += [[] for _ in range(scene - len(rows))]
+        rows[-1].append(mask)
+
+
 def build_parser() -> argparse.ArgumentParser:
     """Return the parser of every command."""
     parser = _Parser(prog="cloudmask", description="Cloud masks for Sentinel-2 scenes.")
@@ -30,6 +41,9 @@ def build_parser() -> argparse.ArgumentParser:
         ("predict", "mask a scene", _predict),
         ("train", "train a model on labelled scenes", _train),
         ("features", "write a stack of feature planes", _features),
+        ("binarize", "cut any mask into clear and contaminated", _binarize),
+        ("compare", "score masks against a reference", _compare),
+        ("apply", "set a scene's contaminated pixels to nodata", _apply),
         ("doctor", "check this environment and compile the kernels", lambda _: None),
     ):
         command = commands.add_parser(
@@ -58,8 +72,24 @@ def _scene_options(command: Any) -> None:
     add("--bands", metavar="B02,B03,...", help="names for an unnamed raster's bands; - skips one")
     add("--offset", choices=choices.OFFSETS, help="added to the values; auto stops if it is unsure")
     add("--level", choices=choices.LEVELS, type=str.lower, help="the processing level")
+    _raster_options(group)
+
+
+def _raster_options(group: Any) -> None:
     _metres(group, "--pixel-size", "metres a pixel, for a raster without georeferencing")
-    add("--threads", type=int, metavar="N", help="default: one a core, up to 8")
+    group.add_argument("--threads", type=int, metavar="N", help="default: one a core, up to 8")
+
+
+def _grouping_options(command: Any, groupings: tuple[str, ...]) -> None:
+    add = command.add_argument
+    meaning = "what is flagged; contaminated is cloud and shadow"
+    add("--grouping", choices=groupings, type=str.lower, help=f"{meaning} (default {groupings[0]})")
+    _metres(command, "--buffer", "grow what is flagged by this many metres")
+    for option, allowed, meaning in (
+        ("--scl-dark", choices.SCL_DARK, "2, dark features or terrain shadow"),
+        ("--scl-unclassified", choices.SCL_UNCLASSIFIED, "7, unclassified"),
+    ):
+        add(option, choices=allowed, type=str.lower, help=f"Sen2Cor's {meaning} (default clear)")
 
 
 def _recipe_options(command: Any, features: str, resolution: str) -> None:
@@ -119,4 +149,39 @@ def _features(command: Any) -> None:
     command.add_argument("scene", metavar="SCENE", help=SCENE)
     _output(command, "STACK.tif")
     _recipe_options(command, choices.STACK_FEATURES, "the scene's")
+    _scene_options(command)
+
+
+def _binarize(command: Any) -> None:
+    command.add_argument("mask", metavar="MASK", help=MASK)
+    command.add_argument("--legend", help=f"what its values mean: {LEGEND}")
+    _output(command, "OUT.tif")
+    _grouping_options(command, choices.GROUPINGS)
+    _raster_options(command)
+
+
+def _compare(command: Any) -> None:
+    add = command.add_argument
+    reference = "a raster, polygons or points; for more scenes, repeat it, each with its masks"
+    add("--reference", action="append", required=True, help=reference)
+    add("--reference-legend", action="append", help=f"one for all, or one each: {LEGEND}")
+    add("--field", help="the field of a vector reference that holds the class")
+    add("--mask", dest="masks", metavar="MASK", action=_MaskOfReference, required=True, help=MASK)
+    add("--legend", action="append", help="one for all the masks, or one each")
+    add("--name", dest="names", metavar="NAME", action="append", help="each mask's name")
+    _output(command, "REPORT.html")
+    add("--table", metavar="SCORES.csv", help="also write the scores as a table")
+    add("--disagreement", metavar="MAP.tif", help="also write where the masks are wrong")
+    _grouping_options(command, ("auto", *choices.GROUPINGS))
+    _raster_options(command)
+
+
+def _apply(command: Any) -> None:
+    add = command.add_argument
+    add("scene", metavar="SCENE", help=SCENE)
+    add("--mask", required=True, help=MASK)
+    add("--legend", help=f"needed for another program's raster: {LEGEND}")
+    _output(command, "OUT.tif")
+    add("--use-bands", metavar="B02,B03,...", help="a product's bands to keep (default all)")
+    _grouping_options(command, choices.GROUPINGS)
     _scene_options(command)

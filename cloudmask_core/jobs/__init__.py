@@ -8,14 +8,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cloudmask_core.jobs.applying import apply
+    from cloudmask_core.jobs.binarizing import binarize
     from cloudmask_core.jobs.checkup import doctor
+    from cloudmask_core.jobs.comparing import compare
     from cloudmask_core.jobs.prediction import predict
     from cloudmask_core.jobs.stacking import features
     from cloudmask_core.jobs.training import train
 
-__all__ = ["doctor", "features", "predict", "train"]
+__all__ = ["apply", "binarize", "compare", "doctor", "features", "predict", "train"]
 
 _MODULES = {
+    "apply": "applying",
+    "binarize": "binarizing",
+    "compare": "comparing",
     "doctor": "checkup",
     "features": "stacking",
     "predict": "prediction",

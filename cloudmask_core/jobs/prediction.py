@@ -23,6 +23,7 @@ from cloudmask_core.jobs.masking import Masking
 from cloudmask_core.jobs.recipes import check_resolution
 from cloudmask_core.jobs.sources import Source, find_input, open_source
 from cloudmask_core.masks.cleanup import Cleanup
+from cloudmask_core.masks.legends import LEGEND_TAG
 from cloudmask_core.raster.files import PathName, existing, gdal_settings
 from cloudmask_core.raster.grid import Grid, tiles
 from cloudmask_core.raster.output import TILE, Outputs, create_class_raster, create_raster
@@ -99,7 +100,9 @@ def predict(
             shares_path = outputs.add_raster(probabilities) if probabilities else None
             legend = {code: (name, CLASS_COLOURS[code]) for code, name in classes.items()}
             mask_file = files.enter_context(
-                create_class_raster(mask_path, target, legend, NODATA, tags)
+                create_class_raster(
+                    mask_path, target, legend, NODATA, tags | {LEGEND_TAG: "cloudmask"}
+                )
             )
             shares_file = shares_path and files.enter_context(
                 create_raster(shares_path, target, classes.values(), "float32", np.nan, tags)

@@ -1,11 +1,9 @@
 """`train`: scenes and label rasters to a validated model."""
 
 import logging
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,6 +15,7 @@ from cloudmask_core.classify.model import Model, save_model
 from cloudmask_core.classify.trees import Trees
 from cloudmask_core.errors import CloudmaskError, OffsetUnknownError, check_range
 from cloudmask_core.features.recipe import Recipe
+from cloudmask_core.jobs.lists import listed
 from cloudmask_core.jobs.recipes import check_resolution, make_recipe
 from cloudmask_core.jobs.samples import Labelled, Samples, draw_samples
 from cloudmask_core.jobs.sources import Source, Stack, find_input, open_source
@@ -30,7 +29,6 @@ from cloudmask_core.scene.product import Product
 from cloudmask_core.scene.scene import SceneOptions
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 MAX_SAMPLES = 5_000_000
 SAMPLING_SHARE = 0.3  # of the progress bar
@@ -76,7 +74,7 @@ def train(
     `folds` other fits, each with a part held out, give the validation.
     """
     options, threads = SceneOptions(bands, offset, level, pixel_size), thread_count(threads)
-    scenes, labels, legends = _listed(scenes), _listed(labels), _listed(legend)
+    scenes, labels, legends = listed(scenes), listed(labels), listed(legend)
     _check_pairs(len(scenes), len(labels), len(legends))
     _check_settings(classifier, samples, rounds, folds, seed)
     check_resolution(resolution)
@@ -133,10 +131,6 @@ def train(
             save_model(Model(recipe, names, levels, classifier, trees, provenance), path)
     progress(1)
     return TrainResult(outputs.final(path), counts, method, scores)
-
-
-def _listed(given: T | Sequence[T]) -> list[T]:
-    return [given] if isinstance(given, str | os.PathLike) else list(given)  # type: ignore[list-item, arg-type]
 
 
 def _check_pairs(scenes: int, labels: int, legends: int) -> None:

@@ -23,6 +23,7 @@ CLEAR = GROUND | WATER | SNOW
 ANY = CLOUD | SHADOW | CLEAR
 UNDEFINED = 1  # a value that the legend does not have; no class has this bit
 MAX_VALUE = 65_535
+LEGEND_TAG = "CLOUDMASK_LEGEND"  # in the masks that we write
 
 # Words for a user's own mapping. The first for each set is also its name in outputs.
 WORDS = {
@@ -37,6 +38,9 @@ WORDS = {
     "thin cloud": HIGH,
     "cirrus": HIGH,
     "land": GROUND,
+    "ice": SNOW,
+    "snow and ice": SNOW,
+    "no cloud": ANY & ~CLOUD,
     "nodata": NONE,
 }
 
@@ -53,6 +57,12 @@ class Legend:
     rule: Callable[[Array], Array] | None = None
     size: int = 0
     bands: int = 1
+    extra: frozenset[int] = frozenset()  # see `splitting`
+
+    @property
+    def base(self) -> str:
+        """The name of the built-in legend that this is or amends, or nothing."""
+        return name if (name := self.name.partition(",")[0]) in LEGENDS else ""
 
     @cached_property
     def table(self) -> Array:
@@ -66,7 +76,12 @@ class Legend:
     @cached_property
     def meanings(self) -> set[int]:
         """The sets of classes that the legend can say."""
-        return set(np.flatnonzero(np.bincount(self.table)).tolist()) - {NONE, UNDEFINED}
+        listed = set(np.flatnonzero(np.bincount(self.table)).tolist())
+        return (listed - {CLEAR} | self.extra if self.extra else listed) - {NONE, UNDEFINED}
+
+    def splitting(self, finer: Iterable[int]) -> "Legend":
+        """Return the legend of a mask whose clear pixels another file splits into `finer`."""
+        return replace(self, extra=frozenset(finer))
 
     def can_tell(self, classes: int) -> bool:
         """Whether every value lies wholly inside or wholly outside a set of classes."""
@@ -92,6 +107,7 @@ _KAPPA = _listed(NONE, CLEAR, SHADOW, HIGH, LOW, NONE)
 _KAPPA_PNG = {20: NONE, 66: CLEAR, 129: SHADOW, 192: HIGH, 255: LOW}
 # MAJA's two layouts agree on bits 0, 1 and 7. Any other bit without bit 0 is its thinnest cloud.
 _MAJA = _bits((128, HIGH), (2, LOW), (1, SHADOW), (255, HIGH), otherwise=CLEAR)
+MAJA_SURFACE = _bits((8, SHADOW), (4, SNOW), (1, WATER), otherwise=GROUND)  # its MG2 file
 _QA60 = _bits((1 << 10, LOW), (1 << 11, HIGH), otherwise=ANY & ~CLOUD)
 _CLASSI = _bits((1, LOW), (2, HIGH), (4, SNOW), otherwise=SHADOW | GROUND | WATER)
 _HLS = _bits((2, CLOUD), (8, SHADOW), (16, SNOW), (32, WATER), otherwise=GROUND)
@@ -140,9 +156,9 @@ def parse_legend(text: str) -> Legend:
     own: dict[int, int] = {}
     for part in parts:
         match = re.fullmatch(r"(\d{1,5})(?:\s*-\s*(\d{1,5}))?\s*[=:]\s*(.+)", part)
-        meaning = WORDS.get(re.sub("[ _-]+", " ", match[3])) if match else None
+        meaning = meaning_of(match[3], UNDEFINED) if match else UNDEFINED
         values = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
-        if meaning is None or not values or values[-1] > MAX_VALUE:
+        if meaning == UNDEFINED or not values or values[-1] > MAX_VALUE:
             raise CloudmaskError(
                 f"Cannot read '{part}' in the legend: write a value or range up to {MAX_VALUE}, "
                 f"=, and one of {', '.join(WORDS)}."
@@ -152,7 +168,19 @@ def parse_legend(text: str) -> Legend:
         own |= dict.fromkeys(values, meaning)
     if not own:
         return legend
-    return replace(legend, name=text.strip(), values={**legend.values, **own})
+    name = ",".join(filter(None, [legend.name, *parts]))
+    return replace(legend, name=name, values={**legend.values, **own})
+
+
+def meaning_of(words: str, unknown: int) -> int:
+    """Return the classes that `Low_Cloud`, `shadows` or `ground or water` stand for."""
+    meaning = NONE
+    for word in re.sub(r"[\s_-]+", " ", words.lower()).strip().split(" or "):
+        found = WORDS.get(word, WORDS.get(word.removesuffix("s")))
+        if found is None:
+            return unknown
+        meaning |= found
+    return meaning
 
 
 def common_classes(legends: Iterable[Legend]) -> list[int]:

@@ -1,5 +1,6 @@
 """A mask or label raster, read as meanings on any grid."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,6 +16,7 @@ from cloudmask_core.masks.legends import MAX_VALUE, NONE, UNDEFINED, Legend
 from cloudmask_core.raster.files import PathName, open_raster, reading
 from cloudmask_core.raster.grid import Grid, tiles
 from cloudmask_core.raster.taps import nearest
+from cloudmask_core.simd import kernel
 
 MAX_READ_PIXELS = 16 << 20
 
@@ -22,11 +24,14 @@ MAX_READ_PIXELS = 16 << 20
 class MaskReader(ExitStack):
     """Meanings are sets of classes, as in `legends`; outside the raster they are `NONE`."""
 
-    def __init__(self, path: PathName, legend: Legend) -> None:
+    def __init__(self, path: PathName, legend: Legend, pixel_size: float | None = None) -> None:
         super().__init__()
         self.name, self.legend = Path(path).name, legend
         self._dataset = dataset = self.enter_context(open_raster(path))
-        self.grid = Grid.of(dataset)
+        self.grid = Grid.of(dataset, pixel_size)
+        self.files: list[PathName] = list(dataset.files)
+        self._lock = threading.Lock()  # a dataset serves one thread at a time
+        self._nodata = dataset.nodata
         self._masked = MaskFlags.per_dataset in dataset.mask_flag_enums[0]
         if dataset.count - (MaskFlags.alpha in dataset.mask_flag_enums[0]) != legend.bands:
             raise CloudmaskError(
@@ -53,21 +58,21 @@ class MaskReader(ExitStack):
     def read(self, window: Window) -> Array:
         """Return the meanings in a window of the raster's own grid."""
         dataset = self._dataset
-        with reading(dataset.name):
+        with self._lock, reading(dataset.name):
             stored = dataset.read(list(range(1, self.legend.bands + 1)), window=window)
             hidden = dataset.read_masks(1, window=window) == 0 if self._masked else None
         values = stored[0]
         if len(stored) > 1:
             values = np.packbits(stored > 0, axis=0, bitorder="little")[0]
         if values.dtype in (np.uint8, np.uint16):
-            meanings: Array = self.legend.table.take(values)
+            meanings: Array = _look_up(self.legend.table, values)
         else:
             whole = (values >= 0) & (values <= MAX_VALUE) & (values == np.round(values))
-            meanings = self.legend.table.take(np.where(whole, values, 0).astype(np.uint16))
+            meanings = _look_up(self.legend.table, np.where(whole, values, 0).astype(np.uint16))
             meanings[~whole] = UNDEFINED
             meanings[np.isnan(values)] = NONE
-        if dataset.nodata is not None:
-            meanings[stored[0] == dataset.nodata] = NONE
+        if self._nodata is not None:
+            meanings *= stored[0] != (stored.dtype.type(self._nodata))
         if hidden is not None:
             meanings[hidden] = NONE
         if (strange := meanings == UNDEFINED).any():
@@ -98,11 +103,21 @@ class MaskReader(ExitStack):
             yield from self._pieces(grid, part)
 
 
+@kernel
+def _look_up(table: Array, values: Array) -> Array:
+    """NumPy's `take` would first widen every index to eight bytes."""
+    out = np.empty(values.shape, np.uint8)
+    for y in range(len(values)):
+        for x in range(values.shape[1]):
+            out[y, x] = table[values[y, x]]
+    return out
+
+
 def _regrid(values: Array, source: Grid, out: Array, target: Grid, majority: bool) -> None:
     to = target.pixels_in(source)
     aligned = source.crs == target.crs and not (to.b or to.d)
-    if aligned and to.is_identity:
-        out[: source.height, : source.width] = values[: target.height, : target.width]
+    if aligned and (to.a, to.e) == (1, 1) and to.c % 1 == to.f % 1 == 0:
+        out[-int(to.f) :, -int(to.c) :][: source.height, : source.width] = values
     elif aligned and not (majority and to.a > 1):
         rows, columns = nearest(0, target.height, to.e, to.f), nearest(0, target.width, to.a, to.c)
         padded = np.pad(values, 1)

@@ -15,6 +15,7 @@ from cloudmask_core.errors import CloudmaskError
 
 PathName = str | PathLike[str]
 
+LAYER_MARK = "|layername="  # QGIS's way to name one layer of a file
 GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 GDAL_CACHE_BYTES = 128 << 20  # readers keep their own strips, so GDAL's share can stay small
 

@@ -20,7 +20,7 @@ from cloudmask_core.raster.grid import Grid
 
 TILE = 256
 SIDECARS = (".aux.xml", ".ovr", ".msk")  # they describe the file that an output replaces
-Colour = tuple[int, int, int]
+Classes = Mapping[int, tuple[str, tuple[int, int, int]]]  # each value's name and colour
 
 
 class Outputs(ExitStack):
@@ -28,8 +28,13 @@ class Outputs(ExitStack):
 
     def __init__(self, inputs: Iterable[PathName]) -> None:
         super().__init__()
-        self._inputs = [Path(path) for path in inputs if os.path.exists(path)]
+        self._inputs: list[Path] = []
         self._staged: dict[Path, Path] = {}
+        self.protect(inputs)
+
+    def protect(self, inputs: Iterable[PathName]) -> None:
+        """Name more files that no output may replace."""
+        self._inputs += [Path(path) for path in inputs if os.path.exists(path)]
 
     def add(self, path: PathName, suffixes: tuple[str, ...] = ()) -> Path:
         """Claim an output, whose name must end in one of `suffixes`; return where to write it."""
@@ -127,7 +132,7 @@ def create_raster(
             **profile | options,
         ) as dataset:
             dataset.descriptions = names
-            dataset.update_tags(TIFFTAG_SOFTWARE=f"Cloudmask {__version__}", **tags)
+            dataset.update_tags(**{**tags, "TIFFTAG_SOFTWARE": f"Cloudmask {__version__}"})
             yield dataset
         _check_whole(path)
     except (*GDAL_ERRORS, EOFError) as error:
@@ -152,7 +157,7 @@ def _check_whole(path: Path) -> None:
 def create_class_raster(
     path: Path,
     grid: Grid,
-    classes: Mapping[int, tuple[str, Colour]],
+    classes: Classes,
     nodata: int,
     tags: Mapping[str, str],
 ) -> Iterator[Any]:

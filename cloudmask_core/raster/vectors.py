@@ -14,10 +14,8 @@ from rasterio.warp import transform
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.raster.files import GDAL_ERRORS, PathName, existing
+from cloudmask_core.raster.files import GDAL_ERRORS, LAYER_MARK, PathName, existing
 from cloudmask_core.raster.grid import Grid
-
-LAYER_MARK = "|layername="  # QGIS's way to name one layer of a file
 
 
 @dataclass(frozen=True)
@@ -25,6 +23,7 @@ class Layer:
     """Shapely geometries, None where a feature has none, and each field's values."""
 
     name: str
+    files: list[Path]
     shapes: Array
     fields: dict[str, Array]
     crs: CRS | None
@@ -49,14 +48,10 @@ class Layer:
         return moved
 
 
-def file_of(source: PathName) -> str:
-    """Return the file of a source that may name a layer."""
-    return str(source).partition(LAYER_MARK)[0]
-
-
 def read_layer(source: PathName) -> Layer:
     """Read a file with one layer, or `FILE|layername=NAME`."""
-    path, layer = existing(file_of(source)), str(source).partition(LAYER_MARK)[2]
+    file, _, layer = str(source).partition(LAYER_MARK)
+    path = existing(file)
     try:
         names = [name for name, geometry in pyogrio.list_layers(path) if geometry]
         if not layer and len(names) != 1:
@@ -71,6 +66,7 @@ def read_layer(source: PathName) -> Layer:
         ) from error
     return Layer(
         path.name,
+        [path],
         shapely.from_wkb(shapes, on_invalid="ignore"),
         dict(zip(meta["fields"], columns, strict=True)),
         CRS.from_user_input(meta["crs"]) if meta["crs"] else None,
@@ -87,6 +83,21 @@ class ShapeIndex:
     def touching(self, grid: Grid) -> Array:
         """Return the positions of the shapes whose boxes touch the grid, in order."""
         return np.sort(self._tree.query(shapely.box(*grid.bounds)))
+
+    def number(self, grid: Grid, small: bool) -> Array:
+        """Return each pixel's shape, counted from 1, with smaller shapes on top.
+
+        With `small`, a polygon that covers no pixel's centre still gets the pixel that it lies in.
+        """
+        out = np.zeros((grid.height, grid.width), np.int32)
+        near = self.touching(grid)
+        near = near[np.argsort(-shapely.area(self.shapes[near]), kind="stable")]
+        pairs = list(zip(self.shapes[near], near + 1, strict=True))
+        if small:
+            pairs = [(s, n) for whole, n in pairs for s in (whole, whole.representative_point())]
+        if pairs:
+            rasterize(pairs, out=out, transform=grid.transform)
+        return out
 
     def burn(self, positions: Any, grid: Grid) -> Array:
         """Mark the pixels whose centre lies in one of these polygons, or that hold such a point."""

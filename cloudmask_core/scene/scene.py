@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from affine import Affine
 
@@ -58,6 +59,11 @@ class Scene:
     tags: Mapping[str, str]
 
 
+def is_product(path: Path) -> bool:
+    """Whether a path stands for many files, as against one raster."""
+    return path.is_dir() or path.suffix.lower() in (".zip", ".xml", ".safe")
+
+
 def find_product(path: PathName, options: SceneOptions) -> Product:
     """Recognise a SAFE folder, zip or XML, a folder of band files or a multi-band raster."""
     path = existing(path)
@@ -83,21 +89,27 @@ def serving_band(product: Product, band: str) -> str | None:
     return next((name for name in (band, STAND_INS.get(band)) if name in product.bands), None)
 
 
-def open_scene(
-    product: Product, required: Sequence[str], optional: Sequence[str], options: SceneOptions
-) -> Scene:
-    """Settle everything about a scene that does not depend on the block being read."""
-    if missing := [band for band in required if not serving_band(product, band)]:
+def check_bands(product: Product, bands: Sequence[str], stand_ins: bool = True) -> None:
+    """Refuse a product that lacks one of these bands."""
+    absent = [band for band in bands if band not in product.bands]
+    if missing := [band for band in absent if not (stand_ins and serving_band(product, band))]:
         raise CloudmaskError(
             f"{product.name} lacks {', '.join(missing)}; "
             f"it has {', '.join(sorted(product.bands)) or 'no band image'}."
         )
+
+
+def open_scene(
+    product: Product, required: Sequence[str], optional: Sequence[str], options: SceneOptions
+) -> Scene:
+    """Settle everything about a scene that does not depend on the block being read."""
+    check_bands(product, required)
     serving = {b: name for b in (*required, *optional) if (name := serving_band(product, b))}
     stand_ins = [f"{name} stands in for {band}" for band, name in serving.items() if name != band]
     for note in stand_ins:
         log.info("%s: %s, which is missing.", product.name, note)
 
-    grids = _grids(product, list(serving.values()), options.pixel_size)
+    grids = band_grids(product, list(serving.values()), options.pixel_size)
     chosen = None if str(options.offset).lower() == "auto" else float(options.offset)
     radiometry = decide_radiometry(product, list(serving.values()), chosen)
     bands = {
@@ -133,7 +145,7 @@ def _decisions(
     }
 
 
-def _grids(product: Product, bands: Sequence[str], pixel_size: float | None) -> dict[str, Grid]:
+def band_grids(product: Product, bands: Sequence[str], pixel_size: float | None) -> dict[str, Grid]:
     """Return each band's grid. A file with no georeferencing takes its extent from the others."""
     by_path = {}
     for path in dict.fromkeys(band.path for band in product.bands.values()):

@@ -1,0 +1,134 @@
+"""`apply`: a scene with its contaminated pixels as nodata."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from cloudmask_core import choices
+from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.features.recipe import in_band_order
+from cloudmask_core.jobs.flagging import Flagger
+from cloudmask_core.jobs.opening import MaskOptions, open_mask
+from cloudmask_core.jobs.recipes import chosen_bands
+from cloudmask_core.masks.groupings import FLAG, parse_grouping
+from cloudmask_core.masks.legends import NONE
+from cloudmask_core.raster.files import PathName, existing, gdal_settings
+from cloudmask_core.raster.grid import tiles
+from cloudmask_core.raster.output import TILE, Outputs, create_raster
+from cloudmask_core.raster.stream import Progress, no_progress, thread_count
+from cloudmask_core.scene.bands import parse_bands
+from cloudmask_core.scene.scene import SceneOptions, check_bands, find_product, is_product
+from cloudmask_core.scene.stored import Stored, StoredProduct, declare_offset
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ApplyResult:
+    """Shares of the scene's valid pixels: those masked, and those that the mask has no word on."""
+
+    output: str
+    masked_percent: float
+    uncovered_percent: float
+
+
+def apply(
+    scene: PathName,
+    output: PathName,
+    *,
+    mask: PathName,
+    legend: str | None = None,
+    grouping: str = choices.GROUPINGS[0],
+    buffer: float = 0,
+    scl_dark: str = choices.SCL_DARK[0],
+    scl_unclassified: str = choices.SCL_UNCLASSIFIED[0],
+    use_bands: str | Sequence[str] | None = None,
+    bands: str | Sequence[str] | None = None,
+    offset: str | int = "auto",
+    level: str = "auto",
+    pixel_size: float | None = None,
+    threads: int | None = None,
+    progress: Progress = no_progress,
+) -> ApplyResult:
+    """Copy a scene's values, names, type, scale and offset, less what a mask flags or leaves out.
+
+    A product's bands, or those of `use_bands`, are joined on the grid of the finest. `bands`,
+    `offset` and `level` are only recorded in the output: no value is converted.
+    """
+    options, threads = SceneOptions(bands, offset, level, pixel_size), thread_count(threads)
+    mask_options, group = (
+        MaskOptions(scl_dark, scl_unclassified, pixel_size),
+        parse_grouping(grouping),
+    )
+    with (
+        gdal_settings(threads),
+        _open(scene, use_bands, options) as stored,
+        open_mask(mask, legend, mask_options) as reader,
+        Outputs([*stored.files, mask, *reader.files]) as outputs,
+    ):
+        grid, flagger = stored.grid, Flagger(stored.grid, group, buffer)
+        reader.place_on(grid, stored.name)
+        flagger.announce(reader)
+        path = outputs.add_raster(output)
+        names, scales, offsets, units, tags = zip(*(b.values() for b in stored.bands), strict=True)
+        about = stored.tags | {"CLOUDMASK_MASKED": f"{group.flagged}, from {reader.name}"}
+        predictor = 3 if stored.dtype.kind == "f" else 2
+        counts = np.zeros(3, np.int64)  # valid in the scene; of those, flagged and uncovered
+        with create_raster(
+            path, grid, names, stored.dtype.name, stored.nodata, about, predictor=predictor
+        ) as file:
+            file.scales, file.offsets, file.units = scales, offsets, units
+            for index, own in enumerate(tags, 1):
+                file.update_tags(index, **own)
+            for strip in flagger.strips:
+                meanings = flagger.read(partial(reader.read_on, majority=True), strip)
+                for part in tiles(strip, TILE, grid.width):
+                    values = stored.read(*part.toranges()[0])
+                    here = meanings[part.row_off - strip.row_off :][: part.height]
+                    flagged, uncovered = (here & FLAG).view(bool), here == NONE
+                    valid = (values[0] != stored.nodata) & (values[0] == values[0])
+                    counts += [
+                        np.count_nonzero(valid & kind) for kind in (True, flagged, uncovered)
+                    ]
+                    np.copyto(values, stored.nodata, "unsafe", where=flagged | uncovered)
+                    file.write(values, window=part)
+                    progress((part.row_off + part.height) / grid.height)
+        if counts[0] == counts[2]:
+            raise CloudmaskError(f"{reader.name} and {stored.name} share no valid pixel.")
+    _, masked, left_out = (100 * counts / counts[0]).round(3).tolist()
+    if left_out >= 1:
+        log.warning(
+            "The mask has no class for %.1f %% of the scene, which is nodata too.", left_out
+        )
+    return ApplyResult(outputs.final(path), masked, left_out)
+
+
+def _open(
+    scene: PathName, use_bands: str | Sequence[str] | None, options: SceneOptions
+) -> Stored | StoredProduct:
+    stored: Stored | StoredProduct
+    if is_product(existing(scene)):
+        product = find_product(scene, options)
+        wanted = chosen_bands(use_bands) if use_bands else in_band_order(list(product.bands))
+        check_bands(product, wanted or choices.DEFAULT_BANDS, stand_ins=False)
+        stored = StoredProduct(product, list(wanted), options.pixel_size)
+    elif use_bands:
+        raise CloudmaskError("--use-bands is for products: a single raster keeps all its bands.")
+    else:
+        stored = Stored(existing(scene), options.pixel_size)
+        if options.bands:
+            names = parse_bands(options.bands, "--bands", gaps=True)
+            if len(names) != len(stored.bands):
+                raise CloudmaskError(
+                    f"{stored.name} has {len(stored.bands)} bands, but --bands names {len(names)}."
+                )
+            for band, name in zip(stored.bands, names, strict=True):
+                band["name"] = name or band["name"]
+    if str(options.offset).lower() != "auto" and stored.dtype.kind != "f":
+        declare_offset(stored, float(options.offset))
+    if options.level.lower() != "auto":
+        stored.tags["CLOUDMASK_LEVEL"] = options.level.upper()
+    return stored

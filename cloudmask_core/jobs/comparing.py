@@ -1,0 +1,196 @@
+"""`compare`: masks against a reference, on one scene or many."""
+
+import logging
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cloudmask_core import choices
+from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.jobs.lists import listed, one_each
+from cloudmask_core.jobs.opening import MaskOptions, open_labels, open_mask
+from cloudmask_core.jobs.overlay import Overlay
+from cloudmask_core.masks.comparison import Figures, MaskerScores, headline, ranked, score_masker
+from cloudmask_core.masks.groupings import expressible, parse_grouping
+from cloudmask_core.masks.legends import Legend
+from cloudmask_core.masks.tally import NO_VERDICT
+from cloudmask_core.raster.files import PathName, gdal_settings
+from cloudmask_core.raster.output import Classes, Outputs, create_class_raster
+from cloudmask_core.raster.stream import Progress, no_progress, part_of, thread_count
+from cloudmask_core.reports.comparison import Comparison, verdict_classes
+
+log = logging.getLogger(__name__)
+
+MAX_MASKS = 50  # for one reference
+
+
+@dataclass(frozen=True)
+class CompareResult:
+    """`maskers` are in the order given; `ranking` has each one's pooled figures, best first.
+
+    `classes` names and colours the values of the disagreement rasters, one for each scene.
+    """
+
+    output: str
+    table: str | None
+    disagreement: list[str]
+    classes: Classes
+    grouping: str
+    scenes: list[str]
+    maskers: list[MaskerScores]
+    ranking: dict[str, Figures]
+
+
+def compare(
+    reference: PathName | Sequence[PathName],
+    masks: PathName | Sequence[PathName] | Sequence[Sequence[PathName]],
+    output: PathName,
+    *,
+    reference_legend: str | Sequence[str | None] | None = None,
+    legend: str | Sequence[str | None] | None = None,
+    names: str | Sequence[str] | None = None,
+    field: str | None = None,
+    grouping: str = "auto",
+    buffer: float = 0,
+    scl_dark: str = choices.SCL_DARK[0],
+    scl_unclassified: str = choices.SCL_UNCLASSIFIED[0],
+    table: PathName | None = None,
+    disagreement: PathName | None = None,
+    pixel_size: float | None = None,
+    threads: int | None = None,
+    progress: Progress = no_progress,
+) -> CompareResult:
+    """Score masks against a raster, polygons or points, and write an HTML report.
+
+    For many scenes, give a list of references and, for each, a list of its masks with the maskers
+    in the same order. `legend` is one for all, or one a masker, and so are `names`.
+    `grouping` defaults to the one that the reference can express. `buffer` grows the flagged pixels
+    of every mask and of the reference alike, unless that is points. The second scene's
+    `disagreement` raster gets `_2` added to its name, and so on.
+    """
+    options, threads = MaskOptions(scl_dark, scl_unclassified, pixel_size), thread_count(threads)
+    references = listed(reference)
+    rows = _by_scene(masks, len(references))
+    own = one_each(reference_legend, references, "--reference-legend", "references")
+    legends = _masker_legends(legend, rows)
+    with gdal_settings(threads), Outputs([]) as outputs:
+        # Everything is opened twice, so that a fault in the last scene is found before the work.
+        reference_legends, mask_legends = [], []
+        for source, text, row in zip(references, own, rows, strict=True):
+            with open_labels(source, text, field, options) as labels:
+                reference_legends.append(labels.legend)
+                outputs.protect([source, *labels.files])
+            for mask, mask_legend in zip(row, legends, strict=True):
+                with open_mask(mask, mask_legend, options) as reader:
+                    mask_legends.append(reader.legend)
+                    outputs.protect([mask, *reader.files])
+        group = expressible(reference_legends) if grouping == "auto" else parse_grouping(grouping)
+        by_masker = [_merged(mask_legends[i :: len(legends)]) for i in range(len(legends))]
+        titles = _titles(names, rows, by_masker)
+        notes = [n for each in reference_legends for n in group.caveats(each, "The reference")]
+        notes += [n for pair in zip(by_masker, titles, strict=True) for n in group.caveats(*pair)]
+        log.info("Comparing %s against %s.", group.flagged, group.rest)
+        for note in (notes := list(dict.fromkeys(notes))):
+            log.warning("%s", note)
+
+        report = outputs.add(output, (".html", ".htm"))
+        sheet = outputs.add(table, (".csv",)) if table else None
+        maps = [outputs.add_raster(path) for path in _numbered(disagreement, len(rows))]
+        classes, counted = verdict_classes(group, len(titles)), []
+        for number, (source, text, row) in enumerate(zip(references, own, rows, strict=True)):
+            with ExitStack() as files:
+                labels = files.enter_context(open_labels(source, text, field, options))
+                pairs = zip(row, legends, strict=True)
+                readers = [files.enter_context(open_mask(*pair, options)) for pair in pairs]
+                overlay = Overlay(labels, readers, group, buffer)
+                file = maps and files.enter_context(
+                    create_class_raster(maps[number], overlay.grid, classes, NO_VERDICT, {})
+                )
+                step = part_of(progress, number / len(rows), 1 / len(rows))
+                counted.append(overlay.count(file, threads, step))
+
+        tallies = np.stack([scene.tallies for scene in counted], axis=1)
+        maskers = [
+            score_masker(*masker, reference_legends, group)
+            for masker in zip(titles, tallies, by_masker, strict=True)
+        ]
+        scenes = _distinct(references)
+        pictures = [scene.pictures for scene in counted]
+        comparison = Comparison(scenes, reference_legends, maskers, group, buffer, notes, pictures)
+        comparison.write_page(report)
+        if sheet:
+            comparison.write_table(sheet)
+    return CompareResult(
+        outputs.final(report),
+        outputs.final(sheet) if sheet else None,
+        list(map(outputs.final, maps)),
+        classes,
+        group.name,
+        scenes,
+        maskers,
+        {masker.name: headline(masker.pool) for masker in ranked(maskers)},
+    )
+
+
+def _by_scene(masks: object, scenes: int) -> list[list[PathName]]:
+    rows = [listed(row) for row in listed(masks)]
+    if scenes == 1:
+        rows = [[mask for row in rows for mask in row]]
+    if len(rows) != scenes or len({len(row) for row in rows}) != 1 or not rows[0]:
+        raise CloudmaskError(
+            "Each reference needs the same number of masks: "
+            "follow each --reference with its own, in the same order."
+        )
+    if len(rows[0]) > MAX_MASKS:
+        raise CloudmaskError(f"At most {MAX_MASKS} masks can be compared with one reference.")
+    return rows
+
+
+def _masker_legends(given: object, rows: Sequence[Sequence[PathName]]) -> list[str | None]:
+    """A legend may also follow every mask of every scene, if each scene repeats them."""
+    legends, maskers = listed(given), len(rows[0])
+    if legends == legends[:maskers] * len(rows):
+        legends = legends[:maskers]
+    return one_each(legends, rows[0], "--legend", "masks of a scene")
+
+
+def _merged(legends: Sequence[Legend]) -> Legend:
+    """Return a legend that can say whatever one masker's files can."""
+    if len({legend.name for legend in legends}) > 1:
+        raise CloudmaskError("Give each scene's masks in the same order: their legends differ.")
+    meanings = {meaning for legend in legends for meaning in legend.meanings}
+    return Legend(legends[0].name, dict(enumerate(meanings)))
+
+
+def _titles(
+    given: object, rows: Sequence[Sequence[PathName]], legends: Sequence[Legend]
+) -> list[str]:
+    if given is None:
+        return _distinct(rows[0]) if len(rows) == 1 else _unique([each.name for each in legends])
+    if len(listed(given)) != len(legends):
+        raise CloudmaskError(f"Give --name once for each of the {len(legends)} masks of a scene.")
+    return _unique(listed(given))
+
+
+def _distinct(sources: Sequence[PathName]) -> list[str]:
+    """Name files by their names, or by their folders too where those are the same."""
+    paths = [Path(os.path.abspath(source)) for source in sources]
+    names = [path.name for path in paths]
+    return _unique(
+        names if len(set(names)) == len(names) else ["/".join(p.parts[-2:]) for p in paths]
+    )
+
+
+def _unique(names: Sequence[str]) -> list[str]:
+    return [f"{n} ({i})" if names.count(n) > 1 else n for i, n in enumerate(names, 1)]
+
+
+def _numbered(path: PathName | None, count: int) -> list[Path]:
+    if not path:
+        return []
+    first = Path(path)
+    return [first, *(first.with_stem(f"{first.stem}_{n}") for n in range(2, count + 1))]

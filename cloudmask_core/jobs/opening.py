@@ -1,0 +1,93 @@
+"""Opening a mask or labels, whatever form they come in."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cloudmask_core import choices
+from cloudmask_core.errors import CloudmaskError, check_range
+from cloudmask_core.masks.legends import LEGEND_TAG, Legend, parse_legend
+from cloudmask_core.masks.maja import MajaReader, find_clm
+from cloudmask_core.masks.reader import MaskReader
+from cloudmask_core.raster.files import LAYER_MARK, PathName, existing, open_raster
+from cloudmask_core.scene.scene import SceneOptions, find_product, is_product
+
+if TYPE_CHECKING:
+    from cloudmask_core.masks.drawn import DrawnLabels
+
+VECTOR_SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".gml", ".kml", ".sqlite", ".tab")
+
+
+@dataclass(frozen=True)
+class MaskOptions:
+    """What Sen2Cor's values 2 and 7 stand for, and the pixel size if there is no CRS."""
+
+    scl_dark: str = choices.SCL_DARK[0]
+    scl_unclassified: str = choices.SCL_UNCLASSIFIED[0]
+    pixel_size: float | None = None
+
+    def __post_init__(self) -> None:
+        check_range("--pixel-size", self.pixel_size, 0.1, 10_000)
+        if self.scl_dark not in choices.SCL_DARK:
+            raise CloudmaskError(f"--scl-dark must be one of {', '.join(choices.SCL_DARK)}.")
+        if self.scl_unclassified not in choices.SCL_UNCLASSIFIED:
+            allowed = ", ".join(choices.SCL_UNCLASSIFIED)
+            raise CloudmaskError(f"--scl-unclassified must be one of {allowed}.")
+
+    def legend(self, text: str) -> Legend:
+        """Read a legend, and apply the two choices if it is Sen2Cor's."""
+        legend = parse_legend(text)
+        if legend.base == "sen2cor":
+            changed = {2: self.scl_dark, 7: self.scl_unclassified}
+            parts = [f"{value}={word}" for value, word in changed.items() if word != "clear"]
+            return parse_legend(",".join([text, *parts]))
+        return legend
+
+
+def open_mask(source: PathName, legend: str | None, options: MaskOptions) -> MaskReader:
+    """Open a raster, an L2A product's SCL or a Theia product's CLM.
+
+    The legend may be left out for those products, and for rasters that Cloudmask wrote.
+    """
+    path = existing(source)
+    clm = find_clm(path) if path.is_dir() else path
+    if clm and "_CLM_R" in clm.name and (path.is_dir() or legend):
+        chosen = _of_product(clm, legend, "maja", options) if path.is_dir() else None
+        return MajaReader(clm, chosen or options.legend(legend or ""), options.pixel_size)
+    if is_product(path):
+        product = find_product(path, SceneOptions())
+        if not product.scene_classification:
+            raise CloudmaskError(f"{product.name} has no SCL: only L2A products hold one.")
+        chosen = _of_product(path, legend, "sen2cor", options)
+        return MaskReader(product.scene_classification, chosen, options.pixel_size)
+    with open_raster(path) as dataset:
+        legend = legend or dataset.tags().get(LEGEND_TAG)
+    if not legend:
+        raise CloudmaskError(
+            f"Name the legend of {path.name}, which is never guessed: "
+            f"{', '.join(choices.LEGENDS)}, or a mapping such as 0=clear,1=cloud."
+        )
+    return MaskReader(path, options.legend(legend), options.pixel_size)
+
+
+def _of_product(path: Path, given: str | None, own: str, options: MaskOptions) -> Legend:
+    legend = options.legend(given or own)
+    if legend.base not in (own, ""):
+        raise CloudmaskError(f"The mask of {path.name} has the legend {own}, not {legend.base}.")
+    return legend
+
+
+def is_layer(source: PathName) -> bool:
+    """Whether a source is named like a vector layer."""
+    return LAYER_MARK in str(source) or Path(source).suffix.lower() in VECTOR_SUFFIXES
+
+
+def open_labels(
+    source: PathName, legend: str | None, field: str | None, options: MaskOptions
+) -> "MaskReader | DrawnLabels":
+    """As `open_mask`, or polygons or points with their class in `field`."""
+    if not is_layer(source):
+        return open_mask(source, legend, options)
+    from cloudmask_core.masks.drawn import DrawnLabels  # noqa: PLC0415 - slow to load
+
+    return DrawnLabels(source, options.legend(legend) if legend else None, field)

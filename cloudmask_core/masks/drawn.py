@@ -1,0 +1,124 @@
+"""Labels that were drawn as polygons or points, read as meanings on any grid."""
+
+import logging
+from collections import Counter
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+import shapely
+
+from cloudmask_core.arrays import Array
+from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.masks import legends
+from cloudmask_core.masks.legends import ANY, CLEAR, CLOUD, MAX_VALUE, NONE, SHADOW, Legend
+from cloudmask_core.raster.files import PathName
+from cloudmask_core.raster.grid import Grid
+from cloudmask_core.raster.vectors import Layer, ShapeIndex, read_layer
+
+log = logging.getLogger(__name__)
+
+CLASS_FIELDS = ("class", "class_name", "classname", "class_id", "label", "category", "code", "dn")
+ID_FIELDS = ("id", "fid", "ogc_fid", "objectid")
+
+
+class DrawnLabels(ExitStack):
+    """A layer whose `field` holds words for classes, or the numbers of a legend.
+
+    Where shapes overlap, the smaller one wins. `skipped` counts the features left out, by cause.
+    """
+
+    def __init__(self, source: PathName, legend: Legend | None, field: str | None) -> None:
+        super().__init__()
+        self._layer = layer = read_layer(source)
+        self.name, self.files = layer.name, layer.files
+        self.meanings, self.legend = _interpret(layer, _class_field(layer, field), legend)
+        self.skipped: Counter[str] = Counter()
+        self._skip(shapely.is_missing(layer.shapes) | shapely.is_empty(layer.shapes), "no shape")
+        self.skipped["no class"] = int(np.sum(self.meanings == NONE)) - self.skipped.total()
+        if not self.meanings.any():
+            raise CloudmaskError(f"{self.name} has no feature with both a shape and a class.")
+        self.only_points = not shapely.get_dimensions(layer.shapes[self.meanings > 0]).any()
+
+    def _skip(self, features: Array, cause: str) -> None:
+        self.skipped[cause] += int(np.count_nonzero(features & (self.meanings > 0)))
+        self.meanings[features] = NONE
+
+    def place_on(self, grid: Grid, other: str) -> None:
+        """Bring the shapes to the CRS of `grid`, that of the file named `other`."""
+        shapes = self._layer.shapes_in(grid)
+        inside = np.zeros(len(shapes), bool)
+        inside[ShapeIndex(shapes).touching(grid)] = True
+        self._skip(~inside, "a place outside the raster")
+        if not self.meanings.any():
+            raise CloudmaskError(f"{self.name} does not overlap {other}: check both files' CRS.")
+        self.skipped = +self.skipped
+        for cause, count in self.skipped.items():
+            log.warning("%s: skipped %d features with %s.", self.name, count, cause)
+        self._index = ShapeIndex(np.where(self.meanings > 0, shapes, None))
+        self.bounds = tuple(shapely.total_bounds(self._index.shapes))
+
+    def features_on(self, grid: Grid, small: bool = False) -> Array:
+        """Return each pixel's feature, from 1. With `small`, every polygon has at least a pixel."""
+        return self._index.number(grid, small)
+
+    def read_on(self, grid: Grid) -> Array:
+        """Return the meaning under each pixel's centre."""
+        return np.insert(self.meanings, 0, NONE)[self.features_on(grid)]
+
+    def points_on(self, grid: Grid) -> tuple[Array, Array, Array]:
+        """Return the row, column and meaning of each point inside the grid."""
+        near = self._index.touching(grid)
+        places, owner = shapely.get_coordinates(self._index.shapes[near], return_index=True)
+        columns, rows = np.floor(np.round(~grid.transform * tuple(places.T), 6)).astype(int)
+        inside = (rows >= 0) & (rows < grid.height) & (columns >= 0) & (columns < grid.width)
+        return rows[inside], columns[inside], self.meanings[near[owner[inside]]]
+
+
+def _class_field(layer: Layer, given: str | None) -> str:
+    by_name = {name.lower(): name for name in layer.fields}
+    usual = [name for name in CLASS_FIELDS if name in by_name]
+    found = [given.lower()] if given else usual or [n for n in by_name if n not in ID_FIELDS]
+    if not found or found[0] not in by_name or (len(found) > 1 and found[0] != "class"):
+        raise CloudmaskError(
+            f"Name the field of {layer.name} that holds the class with --field; "
+            f"it has {', '.join(layer.fields) or 'no field'}."
+        )
+    return by_name[found[0]]
+
+
+def _interpret(layer: Layer, field: str, legend: Legend | None) -> tuple[Array, Legend]:
+    """Return each feature's meaning, and the legend that they add up to."""
+    cells = [_number_or_words(value) for value in layer.fields[field].tolist()]
+    numbers = {cell for cell in cells if isinstance(cell, float)}
+    if numbers and legend is None:
+        raise CloudmaskError(f"The classes of {layer.name} are numbers: name their legend.")
+    found: dict[float | str, int] = {"": NONE}
+    for cell in dict.fromkeys(filter(lambda cell: cell != "", cells)):
+        if isinstance(cell, str):
+            found[cell] = legends.meaning_of(cell, legends.UNDEFINED)
+        elif legend:
+            whole = cell.is_integer() and 0 <= cell <= MAX_VALUE
+            found[cell] = int(legend.table[int(cell)]) if whole else legends.UNDEFINED
+        if found[cell] == legends.UNDEFINED:
+            raise CloudmaskError(
+                f"The field {field} of {layer.name} holds '{cell}', which is none of "
+                f"{', '.join(legends.WORDS)}."
+                if isinstance(cell, str)
+                else f"The field {field} of {layer.name} holds {cell:g}, which the legend "
+                f"'{legend and legend.name}' does not have: name the layer's own legend."
+            )
+    if not (legend and numbers):
+        # Someone who drew only "cloud" and "clear" has said nothing about shadow.
+        marks_shadow = any(meaning & SHADOW for meaning in found.values())
+        if not (legend.can_tell(CLOUD | SHADOW) if legend else marks_shadow):
+            found = {cell: ANY & ~CLOUD if m == CLEAR else m for cell, m in found.items()}
+        legend = Legend("class names", dict(enumerate(found.values())))
+    return np.array([found[cell] for cell in cells], np.uint8), legend
+
+
+def _number_or_words(value: Any) -> float | str:
+    try:
+        return "" if value is None or np.isnan(float(value)) else float(value)
+    except (TypeError, ValueError):
+        return str(value).strip()

@@ -1,0 +1,92 @@
+"""Which classes count as contaminated when a mask is cut in two."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cloudmask_core.arrays import Array
+from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.masks.cleanup import within
+from cloudmask_core.masks.legends import CLOUD, GROUND, NONE, SHADOW, SNOW, Legend, name_of
+from cloudmask_core.simd import kernel
+
+FLAG = 1  # set in a meaning that is contaminated or inside the buffer; no class has this bit
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """`classes` are flagged. `legend` describes a mask of 0 and 1 made in this way."""
+
+    name: str
+    classes: int
+    flagged: str
+    rest: str
+    legend: str
+
+    def flags(self, meanings: Array | int) -> Array:
+        """A value that may be ground is never flagged: a cloud-only mask's 0 stays clear."""
+        return np.logical_and(meanings & self.classes > 0, meanings & GROUND == 0)
+
+    def caveats(self, legend: Legend, name: str) -> list[str]:
+        """Say what a mask's legend cannot express; refuse one that can flag nothing."""
+        flagged = int(np.bitwise_or.reduce([m for m in legend.meanings if self.flags(m)] or [0]))
+        if not flagged:
+            raise CloudmaskError(
+                f"{name} does not mark {self.flagged} under its legend '{legend.name}': "
+                "choose another --grouping."
+            )
+        notes = []
+        for kind in CLOUD, SHADOW, SNOW:
+            if kind & self.classes and not kind & flagged:
+                notes.append(f"{name} does not mark {name_of(kind)}, so that counts as clear.")
+            elif kind & flagged and not kind & self.classes:
+                notes.append(
+                    f"{name} does not tell {name_of(kind)} from {self.flagged}, so both count."
+                )
+        return notes
+
+    def flag(self, meanings: Array, buffer: float, pixel: tuple[float, float] | None) -> Array:
+        """Set `FLAG` in place on what is contaminated, or within `buffer` metres of it."""
+        _flag(meanings, np.uint8(self.classes))
+        if buffer and pixel:
+            meanings |= within((meanings & FLAG).view(bool), buffer, pixel) & (meanings != NONE)
+        return meanings
+
+
+@kernel
+def _flag(meanings: Array, classes: int) -> None:
+    for line in meanings:
+        for x in range(len(line)):
+            line[x] |= np.uint8((line[x] & classes != 0) & (line[x] & GROUND == 0))
+
+
+GROUPINGS = {
+    grouping.name: grouping
+    for grouping in (
+        Grouping("contaminated", CLOUD | SHADOW, "cloud or shadow", "clear", "contaminated"),
+        Grouping("cloud", CLOUD, "cloud", "not cloud", "binary"),
+        Grouping("shadow", SHADOW, "shadow", "not shadow", "shadow"),
+        Grouping(
+            "with-snow",
+            CLOUD | SHADOW | SNOW,
+            "cloud, shadow or snow",
+            "clear",
+            "0=ground or water,1=contaminated or snow,255=nodata",
+        ),
+    )
+}
+
+
+def parse_grouping(name: str) -> Grouping:
+    """Return the grouping of this name."""
+    if name.lower() not in GROUPINGS:
+        raise CloudmaskError(f"--grouping must be one of {', '.join(GROUPINGS)}, not '{name}'.")
+    return GROUPINGS[name.lower()]
+
+
+def expressible(legends: list[Legend]) -> Grouping:
+    """Return the first grouping that every one of these references can express."""
+    for grouping in GROUPINGS.values():
+        if all(legend.can_tell(grouping.classes) for legend in legends):
+            return grouping
+    raise CloudmaskError("The references' legends share no grouping: choose one with --grouping.")

@@ -1,0 +1,50 @@
+"""MAJA's cloud mask (CLM) in a Theia product, with the masks that lie beside it."""
+
+from pathlib import Path
+
+import numpy as np
+from rasterio.windows import Window
+
+from cloudmask_core.arrays import Array
+from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.masks import legends
+from cloudmask_core.masks.legends import CLEAR, NONE, Legend
+from cloudmask_core.masks.reader import MaskReader
+
+# Each companion decides the pixels whose meaning so far has one of these classes, unless it says
+# `legends.ANY`. MG2 holds shadow, snow and water; EDG is not zero outside the footprint.
+COMPANIONS = {
+    "MG2": (CLEAR, Legend("MG2", {}, legends.MAJA_SURFACE, 256)),
+    "EDG": (legends.ANY, Legend("EDG", dict.fromkeys(range(1, 256), NONE) | {0: legends.ANY})),
+}
+
+
+def find_clm(folder: Path) -> Path | None:
+    """Return the finest CLM of a Theia product, or of its MASKS folder."""
+    found = sorted([*folder.glob("*_CLM_R[12].tif"), *folder.glob("MASKS/*_CLM_R[12].tif")])
+    return found[0] if found else None
+
+
+class MajaReader(MaskReader):
+    """Reads a CLM, and its MG2 and EDG where they are present."""
+
+    def __init__(self, path: Path, legend: Legend, pixel_size: float | None = None) -> None:
+        super().__init__(path, legend, pixel_size)
+        self._companions = []
+        for kind, (open_to, own) in COMPANIONS.items():
+            if (beside := path.with_name(path.name.replace("_CLM_", f"_{kind}_"))).is_file():
+                companion = self.enter_context(MaskReader(beside, own, pixel_size))
+                if companion.grid != self.grid:
+                    raise CloudmaskError(f"{beside.name} is on another grid than {path.name}.")
+                self._companions.append((open_to, companion))
+                self.files.append(beside)
+                if kind == "MG2":
+                    self.legend = legend.splitting(own.meanings)
+
+    def read(self, window: Window) -> Array:
+        """Return the meanings in a window of the raster's own grid."""
+        meanings = super().read(window)
+        for open_to, companion in self._companions:
+            said = companion.read(window)
+            np.copyto(meanings, said, where=(meanings & open_to > 0) & (said != legends.ANY))
+        return meanings

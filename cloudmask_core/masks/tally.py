@@ -1,0 +1,45 @@
+"""Counting how often each meaning of a reference meets each meaning of a mask."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cloudmask_core.arrays import Array
+from cloudmask_core.masks.groupings import FLAG
+from cloudmask_core.simd import kernel
+
+AGREED_CLEAR, AGREED_FLAGGED, MISSED, FALSE_ALARM, MISSED_BY_SOME, FALSE_IN_SOME = range(6)
+NO_VERDICT = 255
+
+
+@kernel
+def tally(reference: Array, mask: Array) -> Array:
+    """Return counts (256, 256) for two rows of bytes."""
+    # Neighbours mostly fall in one cell; separate tables keep each add from waiting on the last.
+    counts = np.zeros((4, 65_536 + 16), np.uint32)
+    for i in range(len(reference)):
+        counts[i & 3, np.uint64(reference[i]) << np.uint64(8) | np.uint64(mask[i])] += 1
+    return (counts[0] + counts[1] + counts[2] + counts[3])[:65_536].reshape(256, 256)
+
+
+def confusion(counts: Array, classes: Sequence[int]) -> Array:
+    """Merge a tally into these sets of classes."""
+    members = (np.arange(256)[:, None] & np.array(classes) > 0).astype(np.int64)
+    return np.asarray(members.T @ counts @ members)
+
+
+def binary_confusion(counts: Array) -> Array:
+    """Merge a tally into not flagged and flagged. Row 0 holds what was not valid in all."""
+    counts = counts.copy()
+    counts[0] = 0
+    return np.asarray(counts.reshape(128, 2, 128, 2).sum(axis=(0, 2)))
+
+
+def verdicts(reference: Array, masks: Sequence[Array]) -> Array:
+    """Say of each pixel whether the masks agree with the reference."""
+    out = reference & FLAG
+    wrong = [(mask & FLAG) ^ out for mask in masks]
+    some, every = np.bitwise_or.reduce(wrong), np.bitwise_and.reduce(wrong)
+    out ^= some * np.uint8(FALSE_ALARM) ^ (some ^ every) * np.uint8(FALSE_ALARM ^ FALSE_IN_SOME)
+    out |= (reference == 0) * np.uint8(NO_VERDICT)
+    return np.asarray(out)

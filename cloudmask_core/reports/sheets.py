@@ -1,0 +1,19 @@
+"""CSV files in which text stays text."""
+
+import csv
+from collections.abc import Iterable
+from pathlib import Path
+
+
+def write_sheet(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    """Write UTF-8 with the mark that Excel needs. None is "undefined"."""
+    with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
+        csv.writer(file).writerows(map(_cell, row) for row in rows)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n")):
+        return f"'{value}"  # or a spreadsheet would run it as a formula
+    if isinstance(value, float):
+        return round(value, 6)
+    return "undefined" if value is None else value
