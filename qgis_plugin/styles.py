@@ -10,7 +10,7 @@ from qgis.PyQt.QtGui import QColor
 
 from .core import tr
 
-Classes = Mapping[int, tuple[str, Sequence[int]]]  # each value's name and colour
+Classes = Mapping[Any, tuple[str, Sequence[int]]]  # each value's name and colour
 
 
 class _Legend(QgsProcessingLayerPostProcessorInterface):
@@ -20,7 +20,7 @@ class _Legend(QgsProcessingLayerPostProcessorInterface):
 
     def postProcessLayer(self, layer: Any, context: Any, feedback: Any) -> None:
         entries = [
-            QgsPalettedRasterRenderer.Class(code, QColor(*colour), tr(name))
+            QgsPalettedRasterRenderer.Class(int(code), QColor(*colour), tr(name))
             for code, (name, colour) in self._classes.items()
         ]
         layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, entries))

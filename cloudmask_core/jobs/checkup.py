@@ -11,7 +11,7 @@ from pathlib import Path
 from cloudmask_core import __version__, jobs
 from cloudmask_core.errors import CloudmaskError
 
-LIBRARIES = ("numpy", "numba", "rasterio", "xgboost", "scipy", "pyogrio", "shapely", "defusedxml")
+LIBRARIES = "numpy numba rasterio xgboost scipy pyogrio shapely defusedxml PIL tqdm"
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class DoctorResult:
 def doctor() -> DoctorResult:
     """Load each library, then run the jobs on a simulated scene, which compiles the kernels."""
     versions = {"cloudmask": __version__, "python": platform.python_version()}
-    for name in LIBRARIES:
+    for name in LIBRARIES.split():
         try:
             versions[name] = import_module(name).__version__
         except Exception as error:
@@ -38,5 +38,7 @@ def doctor() -> DoctorResult:
         model = jobs.train(
             scene, labels, Path(folder, "model"), features="S+B+G+M+C", rounds=2, folds=0
         )
-        jobs.predict(scene, Path(folder, "mask.tif"), model=model.output, buffer=30)
+        jobs.predict(scene, Path(folder, "own.tif"), model=model.output, buffer=30)
+        mask = jobs.predict(scene, Path(folder, "mask.tif"), resolution=10).output
+        jobs.compare(labels, mask, Path(folder, "report.html"), reference_legend="cloudmask")
     return DoctorResult(sys.executable, versions)

@@ -81,9 +81,9 @@ def compare(
         # Everything is opened twice, so that a fault in the last scene is found before the work.
         reference_legends, mask_legends = [], []
         for source, text, row in zip(references, own, rows, strict=True):
-            with open_labels(source, text, field, options) as labels:
-                reference_legends.append(labels.legend)
-                outputs.protect([source, *labels.files])
+            with open_labels(source, text, field, options) as opened:
+                reference_legends.append(opened.legend)
+                outputs.protect([source, *opened.files])
             for mask, mask_legend in zip(row, legends, strict=True):
                 with open_mask(mask, mask_legend, options) as reader:
                     mask_legends.append(reader.legend)
@@ -103,7 +103,7 @@ def compare(
         classes, counted = verdict_classes(group, len(titles)), []
         for number, (source, text, row) in enumerate(zip(references, own, rows, strict=True)):
             with ExitStack() as files:
-                labels = files.enter_context(open_labels(source, text, field, options))
+                files.enter_context(labels := open_labels(source, text, field, options))
                 pairs = zip(row, legends, strict=True)
                 readers = [files.enter_context(open_mask(*pair, options)) for pair in pairs]
                 overlay = Overlay(labels, readers, group, buffer)
@@ -169,11 +169,11 @@ def _merged(legends: Sequence[Legend]) -> Legend:
 def _titles(
     given: object, rows: Sequence[Sequence[PathName]], legends: Sequence[Legend]
 ) -> list[str]:
-    if given is None:
-        return _distinct(rows[0]) if len(rows) == 1 else _unique([each.name for each in legends])
-    if len(listed(given)) != len(legends):
-        raise CloudmaskError(f"Give --name once for each of the {len(legends)} masks of a scene.")
-    return _unique(listed(given))
+    usual = _distinct(rows[0]) if len(rows) == 1 else [legend.name for legend in legends]
+    names = usual if given is None else listed(given)
+    if len(names) != len(usual):
+        raise CloudmaskError(f"Give --name once for each of the {len(usual)} masks of a scene.")
+    return _unique([name or default for name, default in zip(names, usual, strict=True)])
 
 
 def _distinct(sources: Sequence[PathName]) -> list[str]:

@@ -70,12 +70,12 @@ class Overlay:
                 f"{self._reference.name} and {names} share no valid pixel: check their legends."
             )
         picture = np.concatenate(pictures, axis=1)
-        return Counted(tallies, self._with_dots(picture) if self._points else picture)
+        return Counted(tallies, self._with_dots(self._points, picture) if self._points else picture)
 
     def _strip(self, strip: Window, judge: bool) -> tuple[Counted, Array | None]:
         masks = [self._flagger.read(mask.read_on, strip) for mask in self._masks]
         if self._points:
-            rows, columns, said = self._points_in(self.grid.crop(strip))
+            rows, columns, said = self._flagged(self._points, self.grid.crop(strip))
             said *= np.all([mask[rows, columns] for mask in masks], axis=0)
             reference = np.zeros_like(masks[0])
             reference[rows, columns] = said
@@ -89,13 +89,13 @@ class Overlay:
         pictures = np.stack([plane[thinned] for plane in (reference, *masks)])
         return Counted(np.stack(tallies), pictures), verdicts(reference, masks) if judge else None
 
-    def _points_in(self, grid: Grid) -> tuple[Array, Array, Array]:
+    def _flagged(self, points: "DrawnLabels", grid: Grid) -> tuple[Array, Array, Array]:
         """A point has no extent, so the buffer does not apply to it."""
-        rows, columns, meanings = self._points.points_on(grid) if self._points else ()
+        rows, columns, meanings = points.points_on(grid)
         return rows, columns, self._flagger.grouping.flag(meanings[None], 0, None)[0]
 
-    def _with_dots(self, pictures: Array) -> Array:
-        rows, columns, meanings = self._points_in(self.grid)
+    def _with_dots(self, points: "DrawnLabels", pictures: Array) -> Array:
+        rows, columns, meanings = self._flagged(points, self.grid)
         height, width = pictures.shape[1:]
         for dy, dx in np.ndindex(2 * DOT + 1, 2 * DOT + 1):
             y, x = rows // self._step + dy - DOT, columns // self._step + dx - DOT

@@ -55,8 +55,9 @@ class DrawnLabels(ExitStack):
         self.skipped = +self.skipped
         for cause, count in self.skipped.items():
             log.warning("%s: skipped %d features with %s.", self.name, count, cause)
-        self._index = ShapeIndex(np.where(self.meanings > 0, shapes, None))
-        self.bounds = tuple(shapely.total_bounds(self._index.shapes))
+        shapes = shapes.copy()
+        shapes[self.meanings == NONE] = None
+        self._index = ShapeIndex(shapes)
 
     def features_on(self, grid: Grid, small: bool = False) -> Array:
         """Return each pixel's feature, from 1. With `small`, every polygon has at least a pixel."""

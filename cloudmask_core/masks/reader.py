@@ -31,7 +31,8 @@ class MaskReader(ExitStack):
         self.grid = Grid.of(dataset, pixel_size)
         self.files: list[PathName] = list(dataset.files)
         self._lock = threading.Lock()  # a dataset serves one thread at a time
-        self._nodata = dataset.nodata
+        nodata = dataset.nodata  # as an int, it is compared without widening every pixel
+        self._nodata = int(nodata) if nodata is not None and nodata.is_integer() else nodata
         self._masked = MaskFlags.per_dataset in dataset.mask_flag_enums[0]
         if dataset.count - (MaskFlags.alpha in dataset.mask_flag_enums[0]) != legend.bands:
             raise CloudmaskError(
@@ -72,7 +73,7 @@ class MaskReader(ExitStack):
             meanings[~whole] = UNDEFINED
             meanings[np.isnan(values)] = NONE
         if self._nodata is not None:
-            meanings *= stored[0] != (stored.dtype.type(self._nodata))
+            meanings *= stored[0] != self._nodata
         if hidden is not None:
             meanings[hidden] = NONE
         if (strange := meanings == UNDEFINED).any():

@@ -37,9 +37,20 @@ def binary_confusion(counts: Array) -> Array:
 
 def verdicts(reference: Array, masks: Sequence[Array]) -> Array:
     """Say of each pixel whether the masks agree with the reference."""
-    out = reference & FLAG
-    wrong = [(mask & FLAG) ^ out for mask in masks]
-    some, every = np.bitwise_or.reduce(wrong), np.bitwise_and.reduce(wrong)
-    out ^= some * np.uint8(FALSE_ALARM) ^ (some ^ every) * np.uint8(FALSE_ALARM ^ FALSE_IN_SOME)
-    out |= (reference == 0) * np.uint8(NO_VERDICT)
-    return np.asarray(out)
+    out = np.empty_like(reference)
+    _verdicts(reference, np.stack(masks), out)
+    return out
+
+
+@kernel
+def _verdicts(reference: Array, masks: Array, out: Array) -> None:
+    wrong = np.empty(reference.shape[1], np.uint8)
+    for y, said in enumerate(reference):
+        wrong[:] = 0
+        for mask in masks:
+            for x in range(len(said)):
+                wrong[x] += (mask[y, x] ^ said[x]) & FLAG
+        for x in range(len(said)):
+            first = MISSED if wrong[x] == len(masks) else MISSED_BY_SOME
+            verdict = first + 1 - (said[x] & FLAG) if wrong[x] else said[x] & FLAG
+            out[y, x] = verdict if said[x] else NO_VERDICT

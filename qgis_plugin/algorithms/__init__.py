@@ -1,7 +1,10 @@
 """One Processing algorithm a file."""
 
+from .apply import Apply
+from .binarize import Binarize
+from .compare import Compare
 from .features import Features
 from .predict import Predict
 from .train import Train
 
-ALGORITHMS = (Predict, Train, Features)
+ALGORITHMS = (Predict, Apply, Binarize, Compare, Train, Features)

@@ -32,9 +32,13 @@ class Algorithm(QgsProcessingAlgorithm):
         """Return the label of each numeric output, by key."""
         return {}
 
+    def arguments(self, form: Form) -> list[str]:
+        """Return the command's arguments."""
+        return [argument for field in self.fields() for argument in field.arguments(form)]
+
     def finish(self, result: Values, form: Form) -> Values:
         """Return the numeric outputs, and see to the styles."""
-        return {}
+        return {key: result[key.lower()] for key in self.numbers()}
 
     def name(self) -> str:
         """Return the id within the provider."""
@@ -64,8 +68,8 @@ class Algorithm(QgsProcessingAlgorithm):
     ) -> Values:
         """Run the core."""
         form = Form(self, parameters, context, feedback)
-        arguments = [argument for field in self.fields() for argument in field.arguments(form)]
-        result = engine.run([self.command, *arguments], list(form.outputs.values()), feedback)
+        arguments = [self.command, *self.arguments(form)]
+        result = engine.run(arguments, list(form.outputs.values()), feedback)
         for line in summaries.summarise(self.command, result):
             feedback.pushConsoleInfo(line)
         return {**form.outputs, **self.finish(result, form)}

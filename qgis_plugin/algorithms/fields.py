@@ -11,6 +11,7 @@ from typing import Any
 
 from qgis.core import (
     Qgis,
+    QgsMapLayer,
     QgsProcessingException,
     QgsProcessingParameterEnum,
     QgsProcessingParameterExtent,
@@ -24,9 +25,12 @@ from qgis.core import (
     QgsProcessingParameterString,
     QgsProcessingUtils,
     QgsProperty,
+    QgsVectorLayer,
 )
 
 from ..core import tr
+
+VECTOR_FORMATS = ["gpkg", "shp", "geojson"]
 
 
 @dataclass
@@ -47,6 +51,17 @@ class Form:
         """Whether a parameter has a value, of its own or by default."""
         return bool(self.get("String", key) or self.values.get(key))
 
+    def listed(self, key: str) -> list[Any]:
+        """Return the items of a parameter that takes several."""
+        given = self.values.get(key) or []
+        return given if isinstance(given, list) else [given]
+
+    def name_of(self, value: Any) -> str:
+        """Return a layer's name in the project; nothing for a file that is not loaded."""
+        if isinstance(value, str):
+            value = QgsProcessingUtils.mapLayerFromString(value, self.context, False)
+        return str(value.name()) if isinstance(value, QgsMapLayer) else ""
+
     def path_of(self, value: Any) -> str:
         """Return the file or folder behind a layer, a layer's name or id, or a path."""
         if isinstance(value, QgsProperty):
@@ -55,11 +70,24 @@ class Form:
             return self.path_of(value.sink)
         if isinstance(value, str) and not os.path.exists(value):
             value = QgsProcessingUtils.mapLayerFromString(value, self.context) or value
+        if isinstance(value, QgsVectorLayer):
+            return _vector_file(*self._saved(value))
         source = value if isinstance(value, str) else value.source()
         # A layer of GDAL's Sentinel-2 driver, perhaps inside a zip, stands for its whole product.
         source = re.sub(r"^SENTINEL2_\w+:(.*):\w+:EPSG_\d+$", r"\1", source)
         source = re.sub(r"^/vsizip/\{?(.*?\.zip)\}?[/\\].*MTD_MSIL\w+\.xml$", r"\1", source)
         return source if source.startswith("/vsi") else os.path.abspath(source)
+
+    def _saved(self, layer: Any) -> tuple[str, str]:
+        """Return the file and layer name, saving a memory layer, a filter or unsaved edits."""
+        formats = [] if layer.isModified() else VECTOR_FORMATS
+        return QgsProcessingUtils.convertToCompatibleFormatAndLayerName(
+            layer, False, layer.name(), formats, "gpkg", self.context, self.feedback
+        )
+
+
+def _vector_file(path: str, layer: str) -> str:
+    return os.path.abspath(path) + (f"|layername={layer}" if layer else "")
 
 
 @dataclass(frozen=True)
@@ -111,7 +139,7 @@ class _Products(QgsProcessingParameterMultipleLayers):
         accepts = super().checkValueIsAcceptable
         items = value if isinstance(value, list) else [value]
         others = [item for item in items if not (isinstance(item, str) and os.path.exists(item))]
-        return (bool(items) and not others) or bool(accepts(others, context))
+        return (bool(items) and not others) or bool(accepts(others if value else value, context))
 
     def clone(self) -> "_Products":
         return _Products(self)
@@ -122,14 +150,21 @@ def raster(key: str, label: str, tip: str, option: str | None = None) -> Field:
     return _field(_Product(key, label), tip, lambda form: [form.path_of(form.values[key])], option)
 
 
-def rasters(key: str, label: str, tip: str, option: str | None = None) -> Field:
-    """Return a field for several raster layers or products, in order."""
+def layers(
+    key: str,
+    label: str,
+    tip: str,
+    option: str | None = None,
+    vectors: bool = False,
+    optional: bool = False,
+) -> Field:
+    """Return a field for several raster layers or products, in order; perhaps vectors too."""
 
     def read(form: Form) -> list[str]:
-        given = form.values[key]
-        return [form.path_of(item) for item in (given if isinstance(given, list) else [given])]
+        return [form.path_of(item) for item in form.listed(key)]
 
-    return _field(_Products(key, label, Qgis.ProcessingSourceType.Raster), tip, read, option)
+    kind = Qgis.ProcessingSourceType.MapLayer if vectors else Qgis.ProcessingSourceType.Raster
+    return _field(_Products(key, label, kind, optional=optional), tip, read, option)
 
 
 def polygons(key: str, label: str, tip: str) -> Field:
@@ -139,11 +174,11 @@ def polygons(key: str, label: str, tip: str) -> Field:
         if not form.given(key):
             return []
         path, layer = form.algorithm.parameterAsCompatibleSourceLayerPathAndLayerName(
-            form.values, key, form.context, ["gpkg", "shp", "geojson"], "gpkg", form.feedback
+            form.values, key, form.context, VECTOR_FORMATS, "gpkg", form.feedback
         )
         if not path:
             raise QgsProcessingException(form.algorithm.invalidSourceError(form.values, key))
-        return [os.path.abspath(path) + (f"|layername={layer}" if layer else "")]
+        return [_vector_file(path, layer)]
 
     kinds = [Qgis.ProcessingSourceType.VectorPolygon]
     return _field(QgsProcessingParameterFeatureSource(key, label, kinds, optional=True), tip, read)
@@ -197,9 +232,13 @@ def choice(
     labels: Sequence[str] = (),
     default: int | None = 0,
 ) -> Field:
-    """Return a drop-down; with no default, the user has to choose."""
-    parameter = QgsProcessingParameterEnum(key, label, list(labels or values), defaultValue=default)
-    return _field(parameter, tip, lambda form: [values[form.get("Enum", key)]])
+    """Return a drop-down, optional if it has no default."""
+    parameter = QgsProcessingParameterEnum(
+        key, label, list(labels or values), defaultValue=default, optional=default is None
+    )
+    return _field(
+        parameter, tip, lambda form: [values[form.get("Enum", key)]] if form.given(key) else []
+    )
 
 
 def extent(key: str, label: str, tip: str) -> Field:
@@ -215,9 +254,11 @@ def extent(key: str, label: str, tip: str) -> Field:
     return _field(QgsProcessingParameterExtent(key, label, optional=True), tip, read)
 
 
-def output(key: str, label: str, file_filter: str = "", optional: bool = False) -> Field:
+def output(
+    key: str, label: str, file_filter: str = "", optional: bool = False, by_default: bool = False
+) -> Field:
     """Return a field for an output: a raster, unless a file filter is given."""
-    settings = {"optional": optional, "createByDefault": not optional}
+    settings = {"optional": optional, "createByDefault": by_default or not optional}
     if file_filter:
         parameter = QgsProcessingParameterFileDestination(key, label, file_filter, **settings)
     else:

@@ -1,8 +1,10 @@
 """Fields that several algorithms have."""
 
+from dataclasses import replace
+
 from ..core import choices, tr
 from . import fields
-from .fields import Field
+from .fields import Field, Form
 
 METRES = (1, 10_000)
 
@@ -51,6 +53,13 @@ def reading() -> list[Field]:
             choices.LEVELS,
             (tr("Automatic"), "L1C", "L2A"),
         ),
+        *running(),
+    )
+
+
+def running() -> list[Field]:
+    """Return the advanced fields of every algorithm that reads a raster."""
+    return fields.advanced(
         fields.number(
             "PIXEL_SIZE",
             tr("Pixel size (m), if not georeferenced"),
@@ -80,10 +89,53 @@ def resolution(tip: str) -> Field:
     return fields.number("RESOLUTION", tr("Resolution (m)"), tip, None, METRES)
 
 
-def legend(key: str, label: str, default: int | None) -> Field:
-    """Return a drop-down of legends."""
-    tip = tr(
-        "What the raster's values mean. It is never guessed: 4 is cloud in Fmask, "
-        "and snow in python-fmask."
+def mask_tip() -> str:
+    """Return what a mask may be."""
+    return tr(
+        "A mask raster, an L2A product (its zip, XML or path) for its SCL, or the path of a Theia "
+        "product for MAJA's CLM."
     )
-    return fields.choice(key, label, tip, choices.LEGENDS, default=default)
+
+
+def legend(key: str, label: str) -> list[Field]:
+    """Return a drop-down of legends, and an advanced field that amends or replaces it."""
+    tip = tr(
+        "What the values mean. Cloudmask's own masks and whole products need none. It is never "
+        "guessed: 4 is cloud in Fmask, and snow in python-fmask."
+    )
+    named = fields.choice(key, label, tip, choices.LEGENDS, default=None)
+    own = fields.text(
+        key.replace("LEGEND", "MAPPING"),
+        tr("{}: your own values").format(label),
+        tr("Such as 0=clear,1=cloud,2=shadow. With a legend chosen too, these amend it."),
+    )
+
+    def read(form: Form) -> list[str]:
+        parts = [*named.read(form), *own.read(form)]
+        return [",".join(parts)] if parts else []
+
+    return [replace(named, read=read), *fields.advanced(replace(own, read=lambda _: []))]
+
+
+def grouping(auto: bool = False) -> list[Field]:
+    """Return what is flagged, and by how much it grows."""
+    values: tuple[str, ...] = choices.GROUPINGS
+    labels = [
+        tr("Cloud and shadow"),
+        tr("Cloud only"),
+        tr("Shadow only"),
+        tr("Cloud, shadow and snow"),
+    ]
+    if auto:
+        values, labels = ("auto", *values), [tr("What the reference can express"), *labels]
+    buffer = tr("Buffer (m)"), tr("Grows the flagged pixels by this distance.")
+    dark = tr("Sen2Cor's 2 counts as"), tr("Dark features; since 2022, terrain shadow.")
+    unclassified = tr("Sen2Cor's 7 counts as"), tr("Unclassified pixels, often at cloud edges.")
+    return [
+        fields.choice("GROUPING", tr("Flag"), tr("The rest counts as clear."), values, labels),
+        fields.number("BUFFER", *buffer, 0, (0, 20_000)),
+        *fields.advanced(
+            fields.choice("SCL_DARK", *dark, choices.SCL_DARK),
+            fields.choice("SCL_UNCLASSIFIED", *unclassified, choices.SCL_UNCLASSIFIED),
+        ),
+    ]

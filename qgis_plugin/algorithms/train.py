@@ -31,11 +31,11 @@ class Train(Algorithm):
         folds = tr("Validation folds"), tr("0 skips the validation.")
         seed = tr("Random seed"), tr("The same seed and inputs give the same model.")
         return [
-            fields.rasters("INPUT", tr("Scenes or feature stacks"), shared.scene_tip(), "--scene"),
-            fields.rasters(
+            fields.layers("INPUT", tr("Scenes or feature stacks"), shared.scene_tip(), "--scene"),
+            fields.layers(
                 "LABELS", tr("Label rasters"), tr("One for each scene, in the same order.")
             ),
-            shared.legend("LEGEND", tr("Legend of the labels"), 0),
+            *shared.legend("LEGEND", tr("Legend of the labels")),
             shared.offset(),
             *fields.advanced(
                 shared.feature_groups(

@@ -89,8 +89,9 @@ class Composer:
         image = image + np.float32(dice.between(0, 0.008)) * sun
 
         total, thin, cirrus = zero.copy(), zero.copy(), zero + dice.scale(0.0005, 0.003)
-        if dice.chance(0.15):  # over high, dry land the cirrus band sees the ground
-            cirrus += image[NIR] * dice.scale(0.005, 0.2)
+        # Over high, dry land the cirrus band sees the ground.
+        if dice.chance(0.5 if np.mean(ground[IS_SNOW] > 0.5) > 0.5 else 0.12):
+            cirrus += image[NIR] * dice.scale(0.005, 0.25)
         for opacity, high in layers:
             here = opacity[REACH:-REACH, REACH:-REACH]
             image = _covered(image, here, high, dice)
@@ -161,7 +162,7 @@ def _covered(image: Planes, opacity: Plane, high: bool, dice: Dice) -> Planes:
     swir = dice.between(0.22, 0.7) if dice.chance(0.7 if high else 0.12) else dice.between(0.6, 1)
     blueness = dice.between(-0.02, 0.1)
     colour: Array = np.array(
-        [1 + blueness, 1 + blueness / 4, 1, dice.between(0.97, 1.1), 0, 0, 0], np.float32
+        [1 + blueness, 1 + blueness / 4, 1, dice.between(0.99, 1.12), 0, 0, 0], np.float32
     )
     colour[SWIR1], colour[SWIR2] = swir, swir * dice.between(0.65, 1.05)
     hidden = np.minimum(opacity, 1)

@@ -13,6 +13,8 @@ from scripts.starter.targets import Example
 SIDE = 128
 RAYLEIGH = np.array([0.062, 0.036, 0.02, 0.008, 0, 0.001, 0], np.float32)[:, None, None]
 WAVELENGTH = np.array([0.49, 0.56, 0.665, 0.84, 1.375, 1.61, 2.19], np.float32)[:, None, None]
+# Optical depth of ozone and water vapour, straight down. It leaves a dip in green under a low sun.
+GASES = np.array([0.008, 0.03, 0.016, 0.012, 0, 0.012, 0.025], np.float32)[:, None, None]
 WINDOW = np.array([1, 1, 1, 1, 0, 1, 1], np.float32)[:, None, None]  # 1375 nm misses the low air
 
 
@@ -104,11 +106,13 @@ def surface_of(example: Example) -> Planes:
 def through_air(image: Planes, dice: Dice) -> Planes:
     """Add what top-of-atmosphere data has and corrected data lacks, or some uncorrected haze."""
     aerosol = dice.scale(0.002, 0.03) * (WAVELENGTH / 0.49) ** -dice.between(0.8, 2) * WINDOW
-    if dice.chance(0.45):
-        glow = RAYLEIGH * dice.between(0.8, 1.6) + aerosol
-    else:
+    if dice.chance(0.55):
         glow = aerosol * dice.between(-0.5, 0.7)
-    return np.asarray(image * (1 - 1.3 * glow) + glow, np.float32)
+        return np.asarray(image * (1 - 1.3 * glow) + glow, np.float32)
+    path = dice.between(2, 2.8) if dice.chance(0.75) else dice.between(2.8, 6)
+    glow = RAYLEIGH * dice.between(0.85, 1.2) * (path / 2) ** 0.8 + aerosol
+    passed = np.exp(-GASES * path * dice.between(0.5, 1.2))
+    return np.asarray((image * (1 - dice.between(1, 1.3) * glow) + glow) * passed, np.float32)
 
 
 def blur(planes: Array, sigma: float) -> Array:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 
 from cloudmask_core.arrays import Array, Plane, Planes
-from scripts.starter.corpus import BLUE, CIRRUS, GREEN, NIR, RED, SWIR1, SWIR2
+from scripts.starter.corpus import CIRRUS, GREEN, NIR, RED, SWIR1, SWIR2
 from scripts.starter.patches import SIDE, Dice, Shelf, blur, surface_of
 from scripts.starter.targets import CLOUD, SHADOW, SNOW, WATER, Example
 
@@ -47,11 +48,13 @@ class Surfaces:
     def make(self, dice: Dice) -> Planes:
         """Return one kind of ground, or several with sharp borders between them."""
         makers = (self._any_land, self._soil, self._any_water, self._any_snow, self._salt)
-        kind = dice.rng.choice(5, p=(0.5, 0.2, 0.12, 0.1, 0.08))
+        kind = dice.rng.choice(5, p=(0.48, 0.18, 0.12, 0.15, 0.07))
         ground = makers[kind](dice)
         for _ in range(dice.rng.choice(3, p=(0.45, 0.4, 0.15))):
             other = dice.rng.choice(5, p=(0.33, 0.2, 0.33, 0.04, 0.1))
             ground = _joined(ground, makers[other](dice), _region(dice))
+        if dice.chance(0.3):
+            _add_surf(ground, dice)
         if dice.chance(0.25):
             _add_plots(ground, dice)
         return ground
@@ -130,10 +133,12 @@ class Surfaces:
         return water
 
     def _any_snow(self, dice: Dice) -> Planes:
-        if dice.chance(0.4):
+        if dice.chance(0.3):
             snow = self._piece(self._snow, dice)
             snow[:7] *= dice.tint(0.02) * dice.scale(0.75, 1.2)
             return snow
+        if dice.chance(0.4):
+            return self._ice_sheet(dice) if dice.chance(0.6) else self._floating_ice(dice)
         spectrum = dice.rng.choice(self._snow_spectra) * dice.scale(0.85, 1.15)
         spectrum[SWIR1:] += dice.between(0, 0.1) * spectrum[RED]  # fine, dry snow is brighter here
         snow = self._textured(spectrum, dice.scale(0.008, 0.08), dice)
@@ -146,12 +151,35 @@ class Surfaces:
             snow = _joined(snow, land, bare)
         return _with_relief(snow, dice) if dice.chance(0.6) else snow
 
+    def _ice_sheet(self, dice: Dice) -> Planes:
+        """Snow with hardly any pattern. Unlike cloud, it is darker in near infrared than in red."""
+        red, swir = dice.between(0.78, 1.0), dice.scale(0.03, 0.22)
+        nir = red * (0.86 + 0.5 * swir + dice.between(-0.04, 0.02))
+        spectrum = [red * dice.between(0.99, 1.03), red, red, nir, 0, swir, swir * 1.1]
+        snow = self._textured(np.array(spectrum), dice.scale(0.001, 0.015), dice)
+        snow[:7] *= 1 + dice.noise(dice.one_of(1.8, 2.4, 3.0)) * dice.scale(0.002, 0.03)
+        snow[IS_SNOW] = 1
+        return snow
+
+    def _floating_ice(self, dice: Dice) -> Planes:
+        """Grey ice on a lake or the sea, with drifts of snow and cracks."""
+        red = dice.between(0.2, 0.7)
+        shape = [dice.between(1, 1.25), dice.between(1, 1.1), 1, dice.between(0.55, 0.9), 0, 0, 0]
+        ice = self._textured(np.array(shape) * red + 0.01, dice.scale(0.02, 0.2), dice)
+        ice[IS_SNOW] = 1
+        for other in (self._ice_sheet, self._any_water):
+            if dice.chance(0.6):
+                ice = _joined(ice, other(dice), _region(dice))
+        return ice
+
 
 def _spectra(path: Path, prefix: str, classes: set[str]) -> Array:
     with path.open(encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if row["class"] in classes]
     columns = ("B2", "B3", "B4", "B8", "B10", "B11", "B12")
     spectra = np.array([[float(row.get(prefix + c) or 0) for c in columns] for row in rows])
+    spectra[:, SWIR2] = np.where(spectra[:, SWIR2] > 0, spectra[:, SWIR2], spectra[:, SWIR1])
+    spectra = spectra[~np.isnan(spectra).any(axis=1)]
     return np.asarray(spectra[spectra[:, NIR] > 0.25] if not prefix else spectra)
 
 
@@ -163,7 +191,8 @@ def _all_bands(image: Planes) -> Planes:
         image[SWIR1] = 0.3 * image[NIR] + 1.25 * np.minimum(image[RED], image[NIR]) * dry
     if np.isnan(image[SWIR2]).all():
         image[SWIR2] = np.minimum(0.35 * image[SWIR1] + 0.7 * image[RED], 0.9 * image[SWIR1])
-    image[CIRRUS] = 0 * image[BLUE]
+    image[CIRRUS:] = np.nan_to_num(image[CIRRUS:])  # the darkest water is stored as nodata
+    image[CIRRUS] = 0
     return image
 
 
@@ -193,6 +222,17 @@ def _with_relief(ground: Planes, dice: Dice) -> Planes:
     sky = np.array([0.36, 0.28, 0.22, 0.16, 0, 0.1, 0.09], np.float32)[:, None, None]
     ground[:7] *= 1 + (sun - 1) * (1 - sky) * ~(ground[IS_WATER] > 0.5)
     return ground
+
+
+def _add_surf(ground: Planes, dice: Dice) -> None:
+    """Break waves along any shore. Foam is white, and much darker in the SWIR."""
+    water = ground[IS_WATER] > 0.5
+    if 0.1 < water.mean() < 0.95:
+        offshore = ndimage.distance_transform_edt(water) / dice.scale(1.5, 6)
+        foam = np.clip(1.2 - offshore + 0.6 * dice.noise(1.2), 0, 1) * water * (offshore < 2)
+        swir = dice.between(0.1, 0.45)
+        colour = np.array([1, 1, 0.97, dice.between(0.7, 0.95), 0, swir, 0.7 * swir])
+        ground[:7] += colour[:, None, None] * foam * dice.between(0.12, 0.5)
 
 
 def _add_plots(ground: Planes, dice: Dice) -> None:

@@ -1,0 +1,23 @@
+# What scripts/check.py needs: QGIS, the core's libraries, and the tests' oracles.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - qgis=3.44
+  - libopenblas # qgis_process does not start without it
+  - libgdal-jp2openjpeg
+  - defusedxml
+  - numba
+  - pillow
+  - py-xgboost-cpu
+  - pyogrio
+  - rasterio
+  - scipy
+  - shapely
+  - tqdm
+  - mypy
+  - pytest
+  - ruff
+  - scikit-image
+  - scikit-learn

@@ -1,0 +1,104 @@
+"""`cloudmask:compare`."""
+
+from qgis.core import QgsProcessingException, QgsProcessingOutputString
+
+from ..core import summaries, tr
+from ..styles import style_classes
+from . import fields, shared
+from .base import Algorithm, Values
+from .fields import Field, Form
+
+SLOTS = ("", "_2", "_3", "_4", "_5")  # each holds the masks of one legend
+ON_MAIN_FORM = 2
+
+
+class Compare(Algorithm):
+    """A reference and masks to a report."""
+
+    command = "compare"
+    keywords = "accuracy,confusion,kappa,validate,scl,sen2cor,fmask,maja"
+
+    def displayName(self) -> str:
+        """Return the name in the Toolbox."""
+        return tr("Compare masks")
+
+    def shortHelpString(self) -> str:
+        """Return the help beside the form."""
+        return tr(
+            "Scores masks against a reference raster, polygons or points, over the pixels that "
+            "are valid in all. They may lie on any grids. Masks with the same legend go in one "
+            "list; Advanced has more lists.\n"
+            "For many scenes, choose a reference for each, and give each list one mask for each "
+            "reference, in the same order.\n"
+            "The numeric outputs are those of the first mask."
+        )
+
+    def fields(self) -> list[Field]:
+        """Return the form."""
+        truth = tr("Reference"), tr("What the masks are judged by: one layer for each scene.")
+        field = tr("Class field"), tr("For polygons or points. If not set, the one named class.")
+        slots = []
+        for number, suffix in enumerate(SLOTS, 1):
+            label = tr("Masks {}").format(number) if suffix else tr("Masks")
+            slot = [
+                fields.layers(f"MASK{suffix}", label, shared.mask_tip(), optional=bool(suffix)),
+                *shared.legend(f"LEGEND{suffix}", tr("Legend of {}").format(label.lower())),
+            ]
+            slots += slot if number <= ON_MAIN_FORM else fields.advanced(*slot)
+        return [
+            fields.layers("REFERENCE", *truth, vectors=True),
+            *shared.legend("REFERENCE_LEGEND", tr("Legend of the reference")),
+            *slots,
+            *shared.grouping(auto=True),
+            *fields.advanced(fields.text("FIELD", *field)),
+            *shared.running(),
+            fields.output("OUTPUT", tr("Report"), tr("HTML files (*.html)")),
+            fields.output("TABLE", tr("Scores"), tr("CSV files (*.csv)"), optional=True),
+            fields.output("DISAGREEMENT", tr("Disagreement"), optional=True, by_default=True),
+        ]
+
+    def initAlgorithm(self, configuration: Values | None = None) -> None:
+        """Add the winner's name to the outputs."""
+        super().initAlgorithm(configuration)
+        self.addOutput(QgsProcessingOutputString("BEST", tr("Name of the best mask")))
+
+    def numbers(self) -> dict[str, str]:
+        """Return the numeric outputs."""
+        return {
+            "ACCURACY": tr("Accuracy"),
+            "BALANCED_ACCURACY": tr("Balanced accuracy"),
+            "KAPPA": tr("Kappa"),
+            "USERS_ACCURACY": tr("User's accuracy"),
+            "PRODUCERS_ACCURACY": tr("Producer's accuracy"),
+            "F1": tr("F1"),
+            "IOU": tr("IoU"),
+        }
+
+    def arguments(self, form: Form) -> list[str]:
+        """Follow each reference with its masks, and each mask with its legend."""
+        by_key = {field.parameter.name(): field for field in self.fields()}
+        references = by_key.pop("REFERENCE").arguments(form)
+        scenes = [[reference] for reference in references]
+        for number, suffix in enumerate(SLOTS, 1):
+            masks = by_key.pop(f"MASK{suffix}").read(form)
+            legend = "".join(by_key.pop(f"LEGEND{suffix}").read(form))
+            if len(scenes) > 1 and len(masks) not in (0, len(scenes)):
+                raise QgsProcessingException(
+                    tr("List {} has {} masks: give one for each of the {} references.").format(
+                        number, len(masks), len(scenes)
+                    )
+                )
+            for index, mask in enumerate(masks):
+                scenes[index % len(scenes)] += [f"--mask={mask}", f"--legend={legend}"]
+            if len(scenes) == 1:
+                scenes[0] += [f"--name={form.name_of(m)}" for m in form.listed(f"MASK{suffix}")]
+        others = [argument for field in by_key.values() for argument in field.arguments(form)]
+        return [argument for scene in scenes for argument in scene] + others
+
+    def finish(self, result: Values, form: Form) -> Values:
+        """Return the first mask's pooled scores; one that is undefined is NULL."""
+        if "DISAGREEMENT" in form.outputs:
+            style_classes(form.context, form.outputs["DISAGREEMENT"], result["classes"])
+        first = result["ranking"][result["maskers"][0]["name"]]
+        scores = {name.upper(): first[name] for name in summaries.FIGURES}
+        return scores | {"BEST": next(iter(result["ranking"]))}

@@ -1,0 +1,98 @@
+"""From a network to the two model files, through the product's own `train`."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from affine import Affine
+from rasterio.crs import CRS
+
+from cloudmask_core import choices
+from cloudmask_core.classify import starter
+from cloudmask_core.classify.model import load_model, save_model
+from cloudmask_core.features.network import Network
+from cloudmask_core.features.recipe import Recipe
+from cloudmask_core.jobs import train
+from cloudmask_core.raster.grid import Grid
+from cloudmask_core.raster.output import create_raster
+from scripts.starter.compose import Composer
+from scripts.starter.corpus import BANDS, CIRRUS, SWIR1, SWIR2, WORKING_SIZE
+from scripts.starter.patches import SIDE, Dice
+from scripts.starter.targets import codes
+
+ACROSS, GAP = 14, 64  # patches lie in a mosaic, with the network's reach of nodata between them
+SAMPLES, ROUNDS = 600_000, 16
+# The trainer weighs all classes alike. These are the odds that we want instead.
+PRIORS = {
+    choices.LOW_CLOUD: 1.0,
+    choices.HIGH_CLOUD: 0.3,
+    choices.SHADOW: 0.5,
+    choices.GROUND: 1.5,
+    choices.WATER: 0.5,
+    choices.SNOW: 0.3,
+}
+# For each model, the bands that its mosaics lack.
+MOSAICS: dict[str, list[list[int]]] = {
+    starter.FOUR_BANDS: [[CIRRUS, SWIR1, SWIR2]] * 4,
+    starter.SWIR: [[], [], [CIRRUS], [CIRRUS], [CIRRUS, SWIR2]],
+}
+PROVENANCE = {
+    "software": "Cloudmask, scripts/build_starter.py",
+    "labels": "Mostly model-labelled or composited; see docs/model-card.md for sources and credit.",
+}
+
+
+def assemble(composer: Composer, network: Network | None, folder: Path, seed: int) -> None:
+    """Write both models. With no network, they are trees on S+C: the baseline that it replaced."""
+    folder.mkdir(parents=True, exist_ok=True)
+    dice = Dice(seed)
+    for name, mosaics in MOSAICS.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            pairs = [
+                _write_mosaic(composer, dice, absent, Path(scratch, str(number)))
+                for number, absent in enumerate(mosaics)
+            ]
+            bands = BANDS if name == starter.SWIR else choices.DEFAULT_BANDS
+            optional = tuple(band for band in ("B10", "B12") if band in bands)
+            groups, rounds = ("N", ROUNDS) if network else ("S+C", 100)
+            recipe = Recipe(bands, groups, WORKING_SIZE, optional, network=network)
+            scenes, labels = zip(*pairs, strict=True)
+            train(
+                scenes,
+                labels,
+                folder / name,
+                features=recipe,
+                samples=SAMPLES,
+                rounds=rounds,
+                folds=0,
+                seed=seed,
+                offset=0,
+            )
+        model = load_model(folder / name)
+        bias = model.trees.bias + np.log([PRIORS[code] for code in model.classes])
+        provenance = PROVENANCE | {key: model.provenance[key] for key in ("samples", "seed")}
+        trees = replace(model.trees, bias=bias)
+        save_model(replace(model, trees=trees, provenance=provenance), folder / name)
+
+
+def _write_mosaic(
+    composer: Composer, dice: Dice, absent: list[int], stem: Path
+) -> tuple[Path, Path]:
+    kept = [band for band in range(len(BANDS)) if band not in absent]
+    size = ACROSS * (SIDE + GAP)
+    image = np.full((len(kept), size, size), np.nan, np.float32)
+    labels = np.zeros((1, size, size), np.uint8)
+    for top, left in np.array(list(np.ndindex(ACROSS, ACROSS))) * (SIDE + GAP):
+        patch, targets = composer.patch(dice)
+        while np.isnan(patch[kept]).all(axis=(1, 2)).any():
+            patch, targets = composer.patch(dice)
+        place = np.s_[:, top : top + SIDE, left : left + SIDE]
+        image[place], labels[place] = np.maximum(patch[kept], 1e-4), codes(targets)
+    grid = Grid(CRS.from_epsg(32631), Affine.scale(WORKING_SIZE, -WORKING_SIZE), size, size, None)
+    paths = stem.with_suffix(".tif"), stem.with_suffix(".labels.tif")
+    with create_raster(paths[0], grid, [BANDS[b] for b in kept], "float32", np.nan, {}) as dataset:
+        dataset.write(image)
+    with create_raster(paths[1], grid, ["class"], "uint8", choices.NODATA, {}) as dataset:
+        dataset.write(labels)
+    return paths

@@ -1,0 +1,44 @@
+import os
+from pathlib import Path
+
+import pytest
+from rasters import SIX_BANDS, write, write_mask
+
+from cloudmask_core import jobs
+from cloudmask_core.scene.simulated import simulate
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Real scenes, which are not in the repository."""
+    folder = Path(os.environ.get("CLOUDMASK_DATA", ROOT.parent / "shared" / "data"))
+    if not (folder / "products").is_dir():
+        pytest.skip("no real data: set CLOUDMASK_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def simulated():
+    image, labels = simulate(256, seed=3)
+    image.flags.writeable = labels.flags.writeable = False
+    return image, labels
+
+
+@pytest.fixture(scope="session")
+def scene(simulated, tmp_path_factory):
+    return write(tmp_path_factory.mktemp("scene") / "scene.tif", simulated[0], SIX_BANDS)
+
+
+@pytest.fixture(scope="session")
+def labels(simulated, tmp_path_factory):
+    return write_mask(tmp_path_factory.mktemp("labels") / "labels.tif", simulated[1])
+
+
+@pytest.fixture(scope="session")
+def model(scene, labels, tmp_path_factory):
+    """A small model that uses every feature group."""
+    path = tmp_path_factory.mktemp("model") / "all.cloudmask"
+    jobs.train(scene, labels, path, features="S+B+G+M+C+N", rounds=8, samples=6000, folds=0)
+    return path

@@ -1,0 +1,196 @@
+import csv
+import re
+import warnings
+
+import numpy as np
+import pytest
+from rasterio.warp import calculate_default_transform, reproject, transform_geom
+from rasters import at, box, files_in, point, read, write_layer, write_mask
+from scipy import ndimage
+from sklearn import metrics
+
+from cloudmask_core import jobs
+from cloudmask_core.errors import CloudmaskError
+
+
+@pytest.fixture
+def compare(tmp_path):
+    """Compare arrays or files, whose legend is ours unless said otherwise."""
+
+    def run(reference, *masks, **options):
+        reference, *masks = (
+            write_mask(tmp_path / f"{n}.tif", m) if isinstance(m, np.ndarray | list) else m
+            for n, m in enumerate((reference, *masks))
+        )
+        options = {"reference_legend": "cloudmask", "legend": "cloudmask"} | options
+        return jobs.compare(reference, masks, tmp_path / "report.html", **options)
+
+    return run
+
+
+def numbers(values):
+    return [np.nan if value is None else value for value in values]
+
+
+def agree_with_scikit_learn(scores, truth, said, labels):
+    assert scores.confusion == metrics.confusion_matrix(truth, said, labels=labels).tolist()
+    each = {"labels": labels, "average": None, "zero_division": np.nan}
+    present = np.isin(labels, [truth, said])
+    with warnings.catch_warnings(action="ignore"):
+        expected = [
+            metrics.accuracy_score(truth, said),
+            metrics.balanced_accuracy_score(truth, said),
+            metrics.cohen_kappa_score(truth, said),
+            *metrics.precision_score(truth, said, **each),
+            *metrics.recall_score(truth, said, **each),
+            *metrics.f1_score(truth, said, **each),
+            *np.where(
+                present, metrics.jaccard_score(truth, said, labels=labels, average=None), np.nan
+            ),
+        ]
+    by_class = zip(*(vars(figures).values() for figures in scores.classes.values()), strict=True)
+    actual = [scores.accuracy, scores.balanced_accuracy, scores.kappa]
+    actual += [value for column in by_class for value in column]
+    np.testing.assert_allclose(numbers(actual), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_scores_equal_scikit_learns_with_absent_classes(compare, seed):
+    rng = np.random.default_rng(seed)
+    truth, first, second = (
+        rng.choice([0, *rng.choice(range(2, 8), rng.integers(1, 7))], (300, 21)) for _ in range(3)
+    )
+    result, valid = compare(truth, first, second), (truth > 0) & (first > 0) & (second > 0)
+    for masker, mask in zip(result.maskers, (first, second), strict=True):
+        agree_with_scikit_learn(masker.by_class, truth[valid], mask[valid], list(range(2, 8)))
+        agree_with_scikit_learn(masker.pool, truth[valid] <= 4, mask[valid] <= 4, [False, True])
+
+
+def test_undefined_scores_show_as_undefined(compare, tmp_path):
+    result = compare([[5, 5]], [[5, 6]], table=tmp_path / "t.csv")
+    assert result.ranking["1.tif"]["f1"] is result.ranking["1.tif"]["kappa"] is None
+    assert "undefined" in (tmp_path / "report.html").read_text("utf-8")
+    rows = list(csv.DictReader((tmp_path / "t.csv").read_text("utf-8-sig").splitlines()))
+    assert (rows[1]["class"], rows[1]["f1"]) == ("cloud or shadow", "undefined")
+
+
+@pytest.mark.parametrize(
+    ("legend", "truth", "grouping"),
+    [
+        ("binary", [1, 0, 0], "cloud"),
+        ("shadow", [0, 1, 0], "shadow"),
+        ("ukis", [1, 2, 0], "contaminated"),
+    ],
+)
+def test_the_grouping_is_what_the_reference_can_express(compare, legend, truth, grouping):
+    result = compare([truth], [[3, 4, 6]], reference_legend=legend)
+    assert (result.grouping, result.maskers[0].pool.accuracy) == (grouping, 1)
+
+
+def test_masks_may_lie_on_any_grid_and_crs(compare, tmp_path):
+    truth = np.kron(np.random.default_rng(0).choice([2, 5], (6, 6)), np.ones((20, 20), np.uint8))
+    truth = truth.astype(np.uint8)
+    finer = write_mask(tmp_path / "f.tif", truth.repeat(3, 0).repeat(3, 1), transform=at(10))
+    coarser = write_mask(tmp_path / "c.tif", truth[::2, ::2], transform=at(60))
+    shifted = write_mask(tmp_path / "s.tif", truth[7:, 11:], transform=at(30, 330, 210))
+    bounds = (*(at() * (0, 120)), *(at() * (120, 0)))
+    to, width, height = calculate_default_transform("EPSG:32631", "EPSG:4326", 600, 600, *bounds)
+    warped = np.zeros((height, width), np.uint8)
+    reproject(truth, warped, at(), src_crs="EPSG:32631", dst_transform=to, dst_crs="EPSG:4326")
+    degrees = write_mask(tmp_path / "d.tif", warped, transform=to, crs="EPSG:4326")
+    result = compare(truth, finer, coarser, shifted, degrees)
+    assert [(m.pool.pixels, m.pool.accuracy) for m in result.maskers] == [(113 * 109, 1)] * 4
+
+
+def test_a_buffer_grows_the_reference_and_the_masks_alike(compare):
+    truth, said = np.random.default_rng(0).random((2, 600, 40)) < 0.01
+    result = compare(truth, said, reference_legend="binary", legend="binary", buffer=70)
+    grown = (ndimage.distance_transform_edt(~m, 30).ravel() <= 70 for m in (truth, said))
+    assert result.maskers[0].pool.confusion == metrics.confusion_matrix(*grown).tolist()
+
+
+def test_the_disagreement_map_tells_some_masks_from_all(compare, tmp_path):
+    truth, first, second = [5, 2, 2, 5, 2, 5, 5], [5, 2, 5, 2, 5, 5, 0], [6, 4, 5, 2, 2, 2, 5]
+    result = compare([truth], [first], [second], disagreement=tmp_path / "d.tif")
+    assert read(result.disagreement[0]).tolist() == [[0, 1, 2, 3, 4, 5, 255]]
+    assert result.classes[4][0] == "missed by some"
+    assert list(result.ranking) == ["2.tif", "1.tif"]
+
+
+def test_many_scenes_give_each_the_average_and_the_pool(tmp_path):
+    def mask(name, row):
+        return write_mask(tmp_path / f"{name}.tif", [row])
+
+    result = jobs.compare(
+        [mask("a", [1, 0]), mask("b", [1, 1, 0, 0, 0, 0])],
+        [
+            [mask("a1", [1, 1]), mask("a2", [4, 0])],
+            [mask("b1", [1, 1, 0, 0, 0, 0]), mask("b2", [0] * 6)],
+        ],
+        tmp_path / "r.html",
+        reference_legend="binary",
+        legend=["s2cloudless", "fmask"],
+        table=tmp_path / "t.csv",
+    )
+    first = result.maskers[0]
+    assert [scores.accuracy for scores in first.scenes] == [0.5, 1]
+    assert (first.name, first.average["accuracy"], first.pool.accuracy) == (
+        "s2cloudless",
+        0.75,
+        7 / 8,
+    )
+    rows = csv.DictReader((tmp_path / "t.csv").read_text("utf-8-sig").splitlines())
+    assert {row["scene"] for row in rows} == {"a.tif", "b.tif", "average", "pool"}
+
+
+def test_polygons_in_any_crs_with_words_for_classes(compare, tmp_path):
+    drawn = [(box(0, 0, 10, 10), "Clear"), (box(2, 2, 4, 4), "CLOUD"), (box(0, 0, 5, 5), None)]
+    drawn = [(transform_geom("EPSG:32631", "EPSG:4326", shape), name) for shape, name in drawn]
+    mask = np.full((12, 12), 4)
+    mask[2:4, 2:5] = 2
+    result = compare(
+        write_layer(tmp_path / "r.geojson", drawn, "EPSG:4326"), mask, reference_legend=None
+    )
+    assert (result.grouping, result.maskers[0].pool.confusion) == ("cloud", [[94, 2], [0, 4]])
+
+
+def test_every_point_counts_once_even_in_one_pixel(compare, tmp_path):
+    points = [
+        (point(0, 0), 4),
+        (point(0, 0), 0),
+        (point(1, 0), 2),
+        (point(2, 0), 0),
+        (point(9, 9), 0),
+    ]
+    layer = write_layer(tmp_path / "r.geojson", points, field="truth")
+    result = compare(layer, [[2, 5, 0]], reference_legend="fmask")
+    assert result.maskers[0].pool.confusion == [[0, 1], [1, 1]]
+    with pytest.raises(CloudmaskError, match="are numbers: name their legend"):
+        compare(layer, [[2, 5, 0]], reference_legend=None)
+
+
+def test_names_stay_text_and_the_page_needs_no_other_file(compare, tmp_path):
+    names = ["<script>alert('x')</script>", '=HYPERLINK("a","b")']
+    compare([[2, 5]], [[2, 5]], [[2, 2]], names=names, table=tmp_path / "t.csv")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "<script" not in page
+    assert "&lt;script&gt;alert(&#x27;x&#x27;)" in page
+    assert {source[:15] for source in re.findall('(?:src|href)="(.*?)"', page)} == {
+        "data:image/png;"
+    }
+    rows = csv.DictReader((tmp_path / "t.csv").read_text("utf-8-sig").splitlines())
+    assert {row["mask"] for row in rows} == {names[0], f"'{names[1]}"}
+
+
+@pytest.mark.parametrize(
+    ("row", "right", "cause"),
+    [([2, 5], 9000, "does not overlap"), ([0, 5], 0, "share no valid pixel")],
+)
+def test_masks_with_nothing_in_common_are_an_error(compare, tmp_path, row, right, cause):
+    with pytest.raises(CloudmaskError, match=cause):
+        compare(
+            [[2, 0]],
+            write_mask(tmp_path / "m.tif", [row], transform=at(30, right)),
+            disagreement=tmp_path / "d.tif",
+        )
+    assert files_in(tmp_path) == {"0.tif", "m.tif"}
