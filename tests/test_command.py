@@ -1,12 +1,14 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from conftest import ROOT
 from rasters import SIX_BANDS, at, files_in, read, write, write_mask
 
 from cloudmask_core.cli import main
+
+ROOT = Path(__file__).resolve().parents[1]
 
 
 def python(*arguments, **options):

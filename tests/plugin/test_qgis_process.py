@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from rasters import SIX_BANDS, files_in, read, write, write_safe
+
+from cloudmask_core import choices, jobs
+
+OURS = choices.LEGENDS.index("cloudmask")
+
+
+def test_a_safe_alone_gives_the_mask_that_python_gives(qgis_process, simulated, tmp_path):
+    bands = {b: (20, plane + 1000) for b, plane in zip(SIX_BANDS, simulated[0], strict=True)}
+    safe = write_safe(tmp_path / "mes scènes", bands)
+    results = qgis_process("predict", INPUT=safe, OUTPUT=tmp_path / "雲 mask.tif")
+    expected = jobs.predict(safe, tmp_path / "expected.tif")
+    assert np.array_equal(read(results["OUTPUT"]), read(expected.output))
+    assert results["CLOUD_PERCENT"] == expected.cloud_percent
+    assert results["WATER_PERCENT"] == expected.percentages["water"]
+
+
+def test_each_algorithm_feeds_the_next(qgis_process, scene, labels, tmp_path):
+    stack = qgis_process("features", INPUT=scene, FEATURES="S+M", OUTPUT=tmp_path / "stack.tif")
+    model = qgis_process(
+        "train", INPUT=[stack["OUTPUT"]], LABELS=[labels], ROUNDS=5, OUTPUT=tmp_path / "m.cloudmask"
+    )
+    assert model["BALANCED_ACCURACY"] > 0.7
+    mask = qgis_process(
+        "predict", INPUT=stack["OUTPUT"], MODEL=model["OUTPUT"], OUTPUT=tmp_path / "mask.tif"
+    )
+    binary = qgis_process("binarize", INPUT=mask["OUTPUT"], OUTPUT=tmp_path / "binary.tif")
+    flagged = mask["CLOUD_PERCENT"] + mask["SHADOW_PERCENT"]
+    assert binary["CONTAMINATED_PERCENT"] == pytest.approx(flagged, abs=0.01)
+    clear = qgis_process("apply", INPUT=scene, MASK=binary["OUTPUT"], OUTPUT=tmp_path / "clear.tif")
+    assert clear["MASKED_PERCENT"] == binary["CONTAMINATED_PERCENT"]
+    scores = qgis_process(
+        "compare",
+        REFERENCE=labels,
+        REFERENCE_LEGEND=OURS,
+        MASK=binary["OUTPUT"],
+        MASK_2=labels,
+        MAPPING_2="2-4=contaminated,5-7=clear",
+        OUTPUT=tmp_path / "report.html",
+        TABLE=tmp_path / "scores.csv",
+        DISAGREEMENT=tmp_path / "where.tif",
+    )
+    assert scores["ACCURACY"] == np.mean((read(labels) <= 4) == read(binary["OUTPUT"]))
+    assert scores["BEST"] == "labels.tif"
+    assert {"report.html", "scores.csv", "where.tif"} <= files_in(tmp_path)
+
+
+def test_the_cores_error_reaches_the_user(qgis_process, simulated, tmp_path):
+    scene = write(tmp_path / "three.tif", simulated[0][:3], SIX_BANDS[:3])
+    with pytest.raises(RuntimeError, match=r"three\.tif lacks B08"):
+        qgis_process("predict", INPUT=scene, OUTPUT=tmp_path / "mask.tif")
+    assert files_in(tmp_path) <= {"three.tif", "three.tif.aux.xml"}
