@@ -12,6 +12,7 @@ dependencies:
   - pillow
   - py-xgboost-cpu
   - pyogrio
+  - pytorch-cpu
   - rasterio
   - scipy
   - shapely

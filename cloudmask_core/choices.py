@@ -34,11 +34,17 @@ FEATURE_GROUPS = {
     "M": "opening and closing",
     "C": "indices and wide context",
     "N": "the bundled network's class scores",
+    "Deep": "288 activations of a small ResNet",
 }
 STACK_FEATURES = "S+B+G+M"
-TRAINING_FEATURES = "S+C"
+TRAINING_FEATURES = "S+N"
+TRAINING_FEATURES_OF_ANY_BANDS = "S+C"  # N needs the default bands
 TRAINING_RESOLUTION = 30.0
-CLASSIFIERS = ("xgboost",)
+CLASSIFIERS = ("xgboost", "rf", "svm", "resnet")
+CORRECTIONS = ("none", "dos1")
+RESNET_FORMS = ("dense", "patch")
+PRESETS = ("default", "paper")
+RANKING_SAMPLES = 20_000
 TRAINING_SAMPLES = 200_000
 TRAINING_ROUNDS = 100
 TRAINING_FOLDS = 3

@@ -18,6 +18,12 @@ class OffsetUnknownError(CloudmaskError):
         self.overcast = overcast
 
 
+def check_choice(option: str, value: str | None, allowed: tuple[str, ...]) -> None:
+    """Refuse a word that is not allowed; None stands for an option that was not given."""
+    if value is not None and value not in allowed:
+        raise CloudmaskError(f"{option} must be one of {', '.join(allowed)}, not '{value}'.")
+
+
 def check_range(option: str, value: float | None, lowest: float, highest: float) -> None:
     """Refuse a number outside its limits; None stands for an option that was not given."""
     if value is not None and not lowest <= value <= highest:

@@ -53,9 +53,37 @@ def _predict(result: Result) -> list[str]:
     return lines
 
 
+def _skipped(result: Result) -> list[str]:
+    return [f"Skipped {count:,} {what}." for what, count in result["skipped"].items()]
+
+
+def _refine(result: Result) -> list[str]:
+    rows = [
+        [
+            name,
+            f"{count:,}",
+            percent(result["right_before"][name]),
+            percent(result["right_after"][name]),
+        ]
+        for name, count in result["samples"].items()
+    ]
+    return [*_table([["drawn", "pixels", "right before", "right now"], *rows]), *_skipped(result)]
+
+
+def _rank(result: Result) -> list[str]:
+    figures = list(FIGURES)[:3]
+    rows = [
+        [e["features"], e["classifier"], *(figure_text(f, e["scores"][f]) for f in figures)]
+        for e in result["entries"][:10]
+    ]
+    head = ["features", "classifier", *map(FIGURES.get, figures)]
+    return [f"The best, on {result['validated_by']}:", *_table([head, *rows])]
+
+
 def _train(result: Result) -> list[str]:
-    drawn = ", ".join(f"{count:,} {name}" for name, count in result["samples"].items())
-    lines, scores = [f"Trained on these pixels: {drawn}."], result["validation"]
+    counts = [[n, f"{c:,}", f"{result['samples'][n]:,}"] for n, c in result["labelled"].items()]
+    lines = [*_table([["pixels", "labelled", "trained on"], *counts]), *_skipped(result)]
+    scores = result["validation"]
     if not scores:
         return [*lines, "Not validated."]
     lines.append(
@@ -94,5 +122,7 @@ _DESCRIPTIONS = {
     "doctor": _doctor,
     "features": _features,
     "predict": _predict,
+    "rank": _rank,
+    "refine": _refine,
     "train": _train,
 }

@@ -1,10 +1,15 @@
-"""A legend of only the real classes, where QGIS would list all 256 entries of a colour table."""
+"""Styles for outputs, applied once QGIS has loaded them."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from qgis.core import QgsPalettedRasterRenderer, QgsProcessingLayerPostProcessorInterface
+from qgis.core import (
+    QgsGradientColorRamp,
+    QgsPalettedRasterRenderer,
+    QgsProcessingLayerPostProcessorInterface,
+    QgsSingleBandPseudoColorRenderer,
+)
 from qgis.PyQt import sip
 from qgis.PyQt.QtGui import QColor
 
@@ -13,24 +18,41 @@ from .core import tr
 Classes = Mapping[Any, tuple[str, Sequence[int]]]  # each value's name and colour
 
 
-class _Legend(QgsProcessingLayerPostProcessorInterface):
-    def __init__(self, classes: Classes) -> None:
+class _Style(QgsProcessingLayerPostProcessorInterface):
+    def __init__(self, renderer: Callable[[Any], Any]) -> None:
         super().__init__()
-        self._classes = classes
+        self._renderer = renderer
 
     def postProcessLayer(self, layer: Any, context: Any, feedback: Any) -> None:
-        entries = [
-            QgsPalettedRasterRenderer.Class(int(code), QColor(*colour), tr(name))
-            for code, (name, colour) in self._classes.items()
-        ]
-        layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, entries))
+        layer.setRenderer(self._renderer(layer.dataProvider()))
         layer.triggerRepaint()
 
 
-def style_classes(context: Any, path: str, classes: Classes) -> None:
-    """Style an output once QGIS has loaded it, if it is going to."""
+def _style(context: Any, path: str, renderer: Callable[[Any], Any]) -> None:
     for name in context.layersToLoadOnCompletion():
         if os.path.abspath(name) == path:
-            legend = _Legend(classes)
-            context.layerToLoadOnCompletionDetails(name).setPostProcessor(legend)
-            sip.transferto(legend, legend)  # or Python collects it before QGIS calls it
+            style = _Style(renderer)
+            context.layerToLoadOnCompletionDetails(name).setPostProcessor(style)
+            sip.transferto(style, style)  # or Python collects it before QGIS calls it
+
+
+def style_classes(context: Any, path: str, classes: Classes) -> None:
+    """Give a legend of only the real classes, where QGIS would list a whole colour table."""
+    entries = [
+        QgsPalettedRasterRenderer.Class(int(code), QColor(*colour), tr(name))
+        for code, (name, colour) in classes.items()
+    ]
+    _style(context, path, lambda provider: QgsPalettedRasterRenderer(provider, 1, entries))
+
+
+def style_uncertainty(context: Any, path: str) -> None:
+    """Leave what is certain transparent, so that the layer can lie over the scene."""
+
+    def renderer(provider: Any) -> Any:
+        shaded = QgsSingleBandPseudoColorRenderer(provider, 1)
+        shaded.setClassificationMin(0)
+        shaded.setClassificationMax(1)
+        shaded.createShader(QgsGradientColorRamp(QColor(255, 0, 200, 0), QColor(255, 0, 200)))
+        return shaded
+
+    _style(context, path, renderer)

@@ -16,7 +16,7 @@ import torch
 
 from cloudmask_core.classify import starter
 from scripts.starter import corpus, fitting, folds, targets, teacher
-from scripts.starter.assembly import assemble
+from scripts.starter.assembly import assemble, assemble_resnet
 from scripts.starter.compose import Composer
 
 log = logging.getLogger("starter")
@@ -24,7 +24,7 @@ log = logging.getLogger("starter")
 SEED = 0
 BASE_STEPS, BASE_RATE = 44_000, 4e-3
 LATER_STEPS, LATER_RATE = 6_000, 1e-3
-STAGES = ("base", *folds.FOLDS, "final", "trees-only")
+STAGES = ("base", *folds.FOLDS, "final", "trees-only", "resnet")
 
 
 def examples_of(data: Path, work: Path) -> list[targets.Example]:
@@ -40,10 +40,13 @@ def examples_of(data: Path, work: Path) -> list[targets.Example]:
 
 
 def build(stage: str, examples: Sequence[targets.Example], data: Path, work: Path) -> None:
-    """Make one stage's network, if it is not there yet, and its two models."""
-    seen = folds.seen_by("base" if stage == "trees-only" else stage, (e.name for e in examples))
+    """Make one stage's network, if it is not there yet, and its models."""
+    like = {"trees-only": "base", "resnet": "final"}.get(stage, stage)
+    seen = folds.seen_by(like, (e.name for e in examples))
     composer = Composer([e for e in examples if e.name in seen], data / "labelled/points")
     network, weights, seed = None, work / f"{stage}.pt", SEED + STAGES.index(stage)
+    if stage == "resnet":
+        return assemble_resnet(composer, work / stage, seed)
     if stage != "trees-only":
         if not weights.exists():
             if stage == "base":
@@ -55,7 +58,7 @@ def build(stage: str, examples: Sequence[targets.Example], data: Path, work: Pat
         twin = fitting.Twin()
         twin.load_state_dict(torch.load(weights, weights_only=True))
         network = twin.export()
-    assemble(composer, network, work / stage, seed)
+    return assemble(composer, network, work / stage, seed)
 
 
 def main() -> None:
@@ -74,7 +77,7 @@ def main() -> None:
     for stage in arguments.stages:
         log.info("Building %s.", stage)
         build(stage, examples, arguments.data, arguments.work)
-        if stage == "final":
+        if stage in ("final", "resnet"):
             shutil.copytree(arguments.work / stage, starter.FOLDER, dirs_exist_ok=True)
 
 

@@ -13,7 +13,7 @@ BELOW = {
     "scene": {"raster"},
     "masks": {"raster"},
     "classify": {"features"},
-    "reports": {"masks", "raster"},
+    "reports": {"masks", "raster", "features", "classify"},
     "jobs": {"raster", "features", "scene", "masks", "classify", "reports"},
     "cli": {"jobs"},
 }

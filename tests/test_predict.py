@@ -57,8 +57,7 @@ def test_probabilities_add_up_to_one_and_agree_with_the_mask(fine, tmp_path, mas
 @pytest.mark.parametrize("options", [{}, {"resolution": 45}, {"buffer": 50, "min_area": 2000}])
 def test_block_size_and_threads_change_nothing(fine, model, mask, monkeypatch, options):
     whole = mask(fine, model=model, threads=1, **options)
-    for name in "BLOCK", "SMALL_BLOCK":
-        monkeypatch.setattr(sources, name, (32, 48))
+    monkeypatch.setattr(sources, "BLOCKS", {0: (32, 48)})
     assert np.array_equal(mask(fine, model=model, threads=4, **options), whole)
 
 

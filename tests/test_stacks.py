@@ -23,7 +23,7 @@ def test_block_size_and_threads_change_no_plane(simulated, tmp_path, monkeypatch
     image[:, np.tri(203, 171, -120, bool)] = 0
     scene, options = write(tmp_path / "s.tif", image, SIX_BANDS), {"features": "S+B+G+M+C+N"}
     whole = read(jobs.features(scene, tmp_path / "a.tif", threads=1, **options).output)
-    monkeypatch.setattr(sources, "SMALL_BLOCK", (48, 80))
+    monkeypatch.setattr(sources, "BLOCKS", {0: (48, 80)})
     pieces = read(jobs.features(scene, tmp_path / "b.tif", threads=3, **options).output)
     np.testing.assert_array_equal(pieces, whole)
     assert np.array_equal(np.isnan(whole).any(axis=0), image[0] == 0)

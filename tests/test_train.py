@@ -93,8 +93,8 @@ def test_bands_without_the_networks_four_train_by_default(scene, labels, tmp_pat
         ([[0, 0]], 0, {}, "No pixel .* has a class"),
         ([[2, 9]], 0, {}, "holds the value 9"),
         ([[2, 5]], 0, {"use_bands": "B02,B05"}, "lacks B05"),
-        ([[2, 5]], 0, {"features": "S+X"}, "--features takes letters"),
-        ([[2, 5]], 0, {"legend": ["binary", "ukis"]}, "one legend, or one for each"),
+        ([[2, 5]], 0, {"features": "S+X"}, "--features takes some of"),
+        ([[2, 5]], 0, {"legend": ["binary", "ukis"]}, "Give --legend once"),
     ],
 )
 def test_bad_input_names_its_cause_and_leaves_nothing(

@@ -1,13 +1,13 @@
 """Gradient-boosted trees: XGBoost trains them, and they are kept as plain arrays."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.classify.bitwise import DEPTH
+from cloudmask_core.classify.task import Task
 from cloudmask_core.classify.trees import Trees
 
 # Few features a split and heavy leaves: with few training scenes, a sharper fit only learns them.
@@ -23,37 +23,30 @@ MAX_STEP = 0.5
 LEAF_SHARE = 2e-4  # the least weight in a leaf, as a share of all
 
 
-def boost(
-    samples: Array,
-    labels: Array,
-    weights: Array,
-    classes: int,
-    rounds: int,
-    seed: int,
-    threads: int,
-    progress: Callable[[float], None],
-) -> Trees:
-    """Fit to samples (pixels, planes) with labels from 0 to `classes` - 1."""
+def boost(task: Task) -> Trees:
+    """Fit class scores, a tree for each class in each round."""
+    objective: dict[str, Any] = {"objective": "binary:logistic", "base_score": 0.5}
+    if task.classes > 2:
+        objective = {"objective": "multi:softprob", "num_class": task.classes, "base_score": 0.0}
+    sizes = {
+        "eta": min(TOTAL_STEP / task.rounds, MAX_STEP),
+        "min_child_weight": LEAF_SHARE * len(task.labels),
+    }
+    return from_booster(run_booster(task, SETTINGS | objective | sizes), task.classes)
+
+
+def run_booster(task: Task, settings: dict[str, Any]) -> Any:
+    """Return XGBoost's own model."""
     import xgboost  # noqa: PLC0415 - slow to load, and prediction does without it
 
-    objective: dict[str, Any] = {"objective": "binary:logistic", "base_score": 0.5}
-    if classes > 2:
-        objective = {"objective": "multi:softprob", "num_class": classes, "base_score": 0.0}
-    settings = SETTINGS | objective
-    settings |= {
-        "eta": min(TOTAL_STEP / rounds, MAX_STEP),
-        "min_child_weight": LEAF_SHARE * len(labels),
-        "seed": seed,
-        "nthread": threads,
-    }
     data = xgboost.QuantileDMatrix(
-        samples, labels, weight=weights / weights.mean(), max_bin=settings["max_bin"], nthread=1
+        task.samples, task.labels, weight=task.weights, max_bin=settings["max_bin"], nthread=1
     )
-    booster = xgboost.Booster(settings, [data])
-    for done in range(rounds):
+    booster = xgboost.Booster(settings | {"seed": task.seed, "nthread": task.threads}, [data])
+    for done in range(task.rounds):
         booster.update(data, done)
-        progress((done + 1) / rounds)
-    return from_booster(booster, classes)
+        task.progress((done + 1) / task.rounds)
+    return booster
 
 
 def from_booster(booster: Any, classes: int) -> Trees:
@@ -74,6 +67,6 @@ def from_booster(booster: Any, classes: int) -> Trees:
         missing_right=joined("default_left") == 0,
         value=np.where(leaf, numbers, 0.0)[:, None],
         root=root,
-        output=np.array(model["tree_info"]) + (classes == 2),
+        output=np.array(model["tree_info"]) + classes - 1 - max(model["tree_info"]),
         bias=np.zeros(classes),
     )

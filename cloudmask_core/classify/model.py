@@ -5,7 +5,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from tokenize import TokenError
@@ -13,20 +13,20 @@ from typing import Any
 
 import numpy as np
 
-from cloudmask_core.arrays import Array, Planes
+from cloudmask_core.arrays import Array
 from cloudmask_core.choices import CLASS_NAMES, CLASSIFIERS, LEVELS
+from cloudmask_core.classify.linear import Linear
 from cloudmask_core.classify.trees import Trees
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.features.network import Network
-from cloudmask_core.features.recipe import Recipe
+from cloudmask_core.features.recipe import Recipe, under
 
 FORMAT = "cloudmask-model"
 VERSION = 1
 MANIFEST = "manifest.json"
-NETWORK = "network/"
 MAX_EXPANDED_BYTES = 512 << 20
+LEAST_SHARE = 0.002
 
-_DAMAGE = (
+DAMAGE = (  # what reading untrusted settings and arrays can raise
     ArithmeticError,
     AttributeError,
     EOFError,
@@ -45,48 +45,83 @@ _DAMAGE = (
 
 @dataclass(frozen=True)
 class Model:
-    """`classes` names each mask code, in the order of the scores; `levels` is empty if unknown."""
+    """`classes` names each mask code, in the order of the scores; `levels` is empty if unknown.
+
+    `refinement` adds to the logarithms of the classifier's probabilities, once they are tempered.
+    """
 
     recipe: Recipe
     classes: Mapping[int, str]
     levels: tuple[str, ...]
     classifier: str
-    trees: Trees
+    scorer: Trees | Linear
     provenance: Mapping[str, Any]
+    refinement: Trees | None = None
 
     @cached_property
-    def _used(self) -> tuple[Trees, Array]:
-        return self.trees.on_used_planes()
+    def used(self) -> Array:
+        """The positions of the recipe's planes that the model looks at."""
+        more = self.refinement.planes if self.refinement else self.scorer.planes
+        return np.union1d(self.scorer.planes, more)
 
     @property
     def plane_names(self) -> list[str]:
-        """The planes of the recipe that the classifier looks at."""
-        return [self.recipe.names[index] for index in self._used[1]]
+        """The names of those planes."""
+        return [self.recipe.names[index] for index in self.used]
 
-    def probabilities(self, planes: Planes) -> Planes:
-        """Return class probabilities (classes, rows, columns) from the planes of `plane_names`."""
-        scores = self._used[0].scores(planes.reshape(len(planes), -1))
-        scores -= scores.max(axis=0)
-        np.exp(scores, out=scores)
-        scores /= scores.sum(axis=0)
-        return scores.reshape(-1, *planes.shape[1:])
+    def on(self, recipe: Recipe) -> "Model":
+        """Return the same model under a recipe that has more planes."""
+        numbers = np.array([recipe.names.index(name) for name in self.recipe.names])
+        return replace(self._renumbered(numbers), recipe=recipe)
+
+    def probabilities(self, planes: Array) -> Array:
+        """Return class probabilities (classes, ...) from the planes of `plane_names`."""
+        flat, compact = planes.reshape(len(planes), -1), self._compact
+        shares = compact.scorer.scores(flat)
+        if self.classifier != "rf":
+            shares = _softmax(shares)
+        if compact.refinement:
+            shares = _softmax(tempered(shares) + compact.refinement.scores(flat))
+        return shares.reshape(-1, *planes.shape[1:])
+
+    @cached_property
+    def _compact(self) -> "Model":
+        return self._renumbered(np.searchsorted(self.used, np.arange(len(self.recipe.names))))
+
+    def _renumbered(self, numbers: Array) -> "Model":
+        refinement = self.refinement.renumbered(numbers) if self.refinement else None
+        return replace(self, scorer=self.scorer.renumbered(numbers), refinement=refinement)
 
 
-def save_model(model: Model, path: Path) -> None:
+def tempered(shares: Array) -> Array:
+    """Return logarithms of probabilities that are never too certain to be overruled."""
+    return np.log(shares + np.float32(LEAST_SHARE))
+
+
+def _softmax(scores: Array) -> Array:
+    scores -= scores.max(axis=0)
+    np.exp(scores, out=scores)
+    scores /= scores.sum(axis=0)
+    return scores
+
+
+def save_model(model: Model, path: Path | io.BytesIO) -> None:
     """Write a zip of the manifest and the arrays. The same model always gives the same bytes."""
+    recipe, arrays = model.recipe.stored()
     manifest = {
         "format": FORMAT,
         "version": VERSION,
         "classifier": model.classifier,
-        "recipe": model.recipe.to_json(),
+        "recipe": recipe,
         "planes": model.recipe.names,
         "levels": model.levels,
         "classes": [{"code": code, "name": name} for code, name in model.classes.items()],
+        "refined": model.refinement is not None,
         "provenance": model.provenance,
     }
-    arrays = {f"trees/{field.name}": getattr(model.trees, field.name) for field in fields(Trees)}
-    if network := model.recipe.network:
-        arrays |= {f"{NETWORK}{name}": array for name, array in network.arrays.items()}
+    for folder, part in ("scorer", model.scorer), ("refinement", model.refinement):
+        if part:
+            arrays |= {f"{folder}/{f.name}": getattr(part, f.name) for f in fields(part)}
     with zipfile.ZipFile(path, "w") as archive:
 
         def add(name: str, content: str | bytes) -> None:
@@ -94,8 +129,13 @@ def save_model(model: Model, path: Path) -> None:
 
         add(MANIFEST, json.dumps(manifest, indent=1, allow_nan=False))
         for name, array in arrays.items():
-            np.save(buffer := io.BytesIO(), array, allow_pickle=False)
-            add(f"{name}.npy", buffer.getvalue())
+            add(f"{name}.npy", array_bytes(array))
+
+
+def array_bytes(array: Array) -> bytes:
+    """Return an array in NumPy's own format."""
+    np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+    return buffer.getvalue()
 
 
 def load_model(path: Path) -> Model:
@@ -117,7 +157,7 @@ def load_model(path: Path) -> Model:
                 if name.endswith(".npy")
             }
         return _assemble(manifest, arrays)
-    except _DAMAGE as error:
+    except DAMAGE as error:
         cause = str(error).strip("'\".").splitlines()[0] if str(error) else type(error).__name__
         raise CloudmaskError(
             f"{path.name} is damaged or is not a Cloudmask model ({cause})."
@@ -125,14 +165,16 @@ def load_model(path: Path) -> Model:
 
 
 def _assemble(manifest: Mapping[str, Any], arrays: Mapping[str, Array]) -> Model:
-    weights = {n.removeprefix(NETWORK): a for n, a in arrays.items() if n.startswith(NETWORK)}
     model = Model(
-        Recipe.from_json(manifest["recipe"], lambda: Network(weights)),
+        Recipe.restore(manifest["recipe"], arrays),
         {int(entry["code"]): str(entry["name"]) for entry in manifest["classes"]},
         tuple(manifest["levels"]),
         manifest["classifier"],
-        Trees(**{field.name: arrays[f"trees/{field.name}"] for field in fields(Trees)}),
+        (Linear if manifest["classifier"] in ("svm", "resnet") else Trees)(
+            **under("scorer", arrays)
+        ),
         dict(manifest["provenance"]),
+        Trees(**under("refinement", arrays)) if manifest["refined"] else None,
     )
     if not (
         (manifest["format"], manifest["version"]) == (FORMAT, VERSION)
@@ -140,8 +182,12 @@ def _assemble(manifest: Mapping[str, Any], arrays: Mapping[str, Array]) -> Model
         and tuple(manifest["planes"]) == model.recipe.names
         and set(model.levels) <= set(LEVELS[1:])
         and list(model.classes) == sorted(model.classes.keys() & CLASS_NAMES.keys())
+        and len(model.classes) > 1
         and all(name.isprintable() for name in model.classes.values())
     ):
         raise ValueError("its manifest is not valid")
-    model.trees.check(len(model.recipe.names), len(model.classes))
+    for part in model.scorer, model.refinement or model.scorer:
+        part.check(len(model.recipe.names), len(model.classes))
+    if not len(model.used):
+        raise ValueError("it looks at no plane")
     return model

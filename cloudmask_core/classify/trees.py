@@ -7,7 +7,7 @@ import numpy as np
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.classify.bitwise import BitwiseTrees, compile_trees
-from cloudmask_core.simd import kernel
+from cloudmask_core.classify.walk import Walk, compile_walk
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,6 @@ class Trees:
             self.threshold.shape == self.missing_right.shape == self.value.shape[:-1] == (nodes,)
             and (self.children.shape, self.output.shape) == ((nodes, 2), (trees,))
             and self.bias.shape == (classes,)
-            and inner.any()
             and self.feature.max() < planes
             and (self.children[inner] > np.flatnonzero(inner)[:, None]).all()
             and (self.children[inner] < nodes).all()
@@ -52,53 +51,39 @@ class Trees:
         ):
             raise ValueError("its trees are not well formed")
 
-    def on_used_planes(self) -> tuple["Trees", Array]:
-        """Return the same trees numbered over only the planes that they use, and those planes."""
-        used = np.unique(self.feature[self.feature >= 0])
-        feature = np.where(self.feature >= 0, np.searchsorted(used, self.feature), -1)
-        return replace(self, feature=feature), used
+    @property
+    def planes(self) -> Array:
+        """The planes in use."""
+        return np.unique(self.feature[self.feature >= 0])
+
+    def renumbered(self, numbers: Array) -> "Trees":
+        """Return the same trees with `numbers[plane]` for each plane."""
+        return replace(self, feature=np.where(self.feature >= 0, numbers[self.feature.clip(0)], -1))
+
+    def joined(self, other: "Trees") -> "Trees":
+        """Return the ensemble whose scores are the sum of both's."""
+        nodes = len(self.feature)
+        moved = replace(other, children=other.children + nodes, root=other.root + nodes)
+        names = [field.name for field in fields(self) if field.name != "bias"]
+        arrays = {n: np.concatenate([getattr(self, n), getattr(moved, n)]) for n in names}
+        return Trees(**arrays, bias=self.bias + other.bias)
 
     def scores(self, planes: Array) -> Array:
         """Return scores (classes, pixels) for float32 planes (planes, pixels)."""
-        planes = np.ascontiguousarray(planes[: self.feature.max() + 1], np.float32)
-        if len(planes) <= self.feature.max():
+        planes = np.ascontiguousarray(planes[: self._needed], np.float32)
+        if len(planes) < self._needed:
             raise ValueError("the trees use more planes than were given")
         scores = np.repeat(self.bias[:, None], planes.shape[1], axis=1)
-        if self._bitwise:
-            self._bitwise.add_scores(planes, scores)
-        else:
-            _walk(planes, scores, *self._arrays, self.value, self.root, self.output)
+        self._compiled.add_scores(planes, scores)
         return scores
 
-    @property
-    def _arrays(self) -> tuple[Array, Array, Array, Array]:
-        return self.feature, self.threshold, self.children, self.missing_right
+    @cached_property
+    def _needed(self) -> int:
+        return int(self.feature.max()) + 1
 
     @cached_property
-    def _bitwise(self) -> BitwiseTrees | None:
-        if self.value.shape[1] > 1 or (self.feature < 0).all():
-            return None
-        return compile_trees(*self._arrays, self.value[:, 0], self.root, self.output)
-
-
-@kernel
-def _walk(
-    planes: Array,
-    scores: Array,
-    feature: Array,
-    threshold: Array,
-    children: Array,
-    missing_right: Array,
-    value: Array,
-    root: Array,
-    output: Array,
-) -> None:
-    for pixel in range(planes.shape[1]):
-        for tree in range(len(root)):
-            node = root[tree]
-            while feature[node] >= 0:
-                x = planes[feature[node], pixel]
-                right = missing_right[node] if np.isnan(x) else x >= threshold[node]
-                node = children[node, int(right)]
-            for column in range(value.shape[1]):
-                scores[output[tree] + column, pixel] += value[node, column]
+    def _compiled(self) -> BitwiseTrees | Walk:
+        splits = self.feature, self.threshold, self.children, self.missing_right
+        shallow = self.value.shape[1] == 1 and self._needed
+        bitwise = shallow and compile_trees(*splits, self.value[:, 0], self.root, self.output)
+        return bitwise or compile_walk(*splits, self.value, self.root, self.output)

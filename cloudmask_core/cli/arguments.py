@@ -7,7 +7,7 @@ from cloudmask_core import __version__, choices
 from cloudmask_core.errors import CloudmaskError
 
 SCENE = "a .SAFE folder, its zip or XML, a folder of band files, or a multi-band raster"
-GROUPS = "; ".join(f"{letter} {meaning}" for letter, meaning in choices.FEATURE_GROUPS.items())
+GROUPS = "joined by +: " + "; ".join(map(" ".join, choices.FEATURE_GROUPS.items()))
 MASK = "a mask raster, an L2A product for its SCL, or a Theia folder for its CLM"
 LEGEND = f"{', '.join(choices.LEGENDS)}, or a mapping such as 0=clear,1=cloud"
 
@@ -40,6 +40,8 @@ def build_parser() -> argparse.ArgumentParser:
     for name, summary, add_options in (
         ("predict", "mask a scene", _predict),
         ("train", "train a model on labelled scenes", _train),
+        ("refine", "correct a model with a few drawn samples", _refine),
+        ("rank", "compare feature sets and classifiers on labelled scenes", _rank),
         ("features", "write a stack of feature planes", _features),
         ("binarize", "cut any mask into clear and contaminated", _binarize),
         ("compare", "score masks against a reference", _compare),
@@ -92,9 +94,11 @@ def _grouping_options(command: Any, groupings: tuple[str, ...]) -> None:
         add(option, choices=allowed, type=str.lower, help=f"Sen2Cor's {meaning} (default clear)")
 
 
-def _recipe_options(command: Any, features: str, resolution: str) -> None:
+def _recipe_options(command: Any, resolution: str) -> None:
     add = command.add_argument
-    add("--features", metavar="GROUPS", help=f"joined by +: {GROUPS} (default {features})")
+    paper = "paper: four bands at 60 m, DOS1, S+B+G+M and the patch ResNet; options overrule it"
+    add("--preset", choices=choices.PRESETS, type=str.lower, help=paper)
+    add("--correction", choices=choices.CORRECTIONS, type=str.lower, help="of haze (default none)")
     bands = ",".join(choices.DEFAULT_BANDS)
     add("--use-bands", metavar="B02,B03,...", help=f"the bands to work on (default {bands})")
     _metres(command, "--resolution", f"the pixel size to work at (default {resolution})")
@@ -107,6 +111,7 @@ def _predict(command: Any) -> None:
     add("--model", help="a model file (default: a bundled model that suits the bands)")
     _metres(command, "--resolution", "the mask's pixel size (default: the scene's)")
     add("--probabilities", metavar="P.tif", help="also write each class's probability")
+    add("--uncertainty", metavar="U.tif", help="also write where the model is unsure")
     add(
         "--sensitivity",
         type=float,
@@ -120,24 +125,23 @@ def _predict(command: Any) -> None:
     _scene_options(command)
 
 
-def _train(command: Any) -> None:
-    add = command.add_argument
-    add(
-        "--scene",
-        dest="scenes",
-        metavar="SCENE",
-        action="append",
-        required=True,
-        help=f"{SCENE}, or a stack",
-    )
-    add("--labels", action="append", required=True, help="its label raster; repeat both for more")
-    _output(command, "MODEL")
-    add("--legend", action="append", help=f"one for all, or one each: {LEGEND} (default cloudmask)")
-    _recipe_options(command, choices.TRAINING_FEATURES, f"{choices.TRAINING_RESOLUTION:g}")
-    add("--classifier", choices=choices.CLASSIFIERS, type=str.lower)
+def _labels_options(command: Any, repeated: bool) -> None:
+    add, action = command.add_argument, "append" if repeated else "store"
+    more = "; repeat it with --scene for more" if repeated else ""
+    add("--labels", action=action, required=True, help=f"a raster, polygons or points{more}")
+    add("--legend", action=action, help=f"of the labels: {LEGEND} (default cloudmask)")
+    add("--field", help="the field of a layer that holds the class")
+
+
+def _study_options(command: Any, samples: int) -> None:
+    add, scene = command.add_argument, f"{SCENE}, or a stack"
+    add("--scene", dest="scenes", metavar="SCENE", action="append", required=True, help=scene)
+    _labels_options(command, repeated=True)
+    _recipe_options(command, f"{choices.TRAINING_RESOLUTION:g}")
+    add("--resnet-form", choices=choices.RESNET_FORMS, help="default dense; the paper's is patch")
     for option, meaning, default in (
-        ("--samples", "the most pixels to train on", choices.TRAINING_SAMPLES),
-        ("--rounds", "boosting rounds", choices.TRAINING_ROUNDS),
+        ("--samples", "the most pixels to train on", samples),
+        ("--rounds", "boosting rounds, trees, or fives of ResNet steps", choices.TRAINING_ROUNDS),
         ("--folds", "validation folds, or 0 for none", choices.TRAINING_FOLDS),
         ("--seed", "the random seed", 0),
     ):
@@ -145,10 +149,42 @@ def _train(command: Any) -> None:
     _scene_options(command)
 
 
+def _train(command: Any) -> None:
+    add = command.add_argument
+    _study_options(command, choices.TRAINING_SAMPLES)
+    add("--features", metavar="GROUPS", help=f"{GROUPS} (default {choices.TRAINING_FEATURES})")
+    add("--classifier", choices=choices.CLASSIFIERS, type=str.lower, help="default xgboost")
+    _output(command, "MODEL")
+    add("--report", metavar="REPORT.html", help="also write how it was validated, and how it did")
+
+
+def _rank(command: Any) -> None:
+    add = command.add_argument
+    _study_options(command, choices.RANKING_SAMPLES)
+    sets = "a set to try; repeat it for more (default: all 15 of S, B, G and M, and Deep)"
+    add("--features", metavar="GROUPS", action="append", help=sets)
+    kinds = "one to try; repeat it for more (default: all but resnet)"
+    add("--classifier", choices=choices.CLASSIFIERS, type=str.lower, action="append", help=kinds)
+    _output(command, "REPORT.html")
+    add("--table", metavar="RANKING.csv", help="also write the ranking as a table")
+    add("--best-model", metavar="MODEL", help="also train the winner on all the labels")
+
+
+def _refine(command: Any) -> None:
+    command.add_argument("scene", metavar="SCENE", help=SCENE)
+    _labels_options(command, repeated=False)
+    command.add_argument("--model", help="the model to correct (default: the bundled one)")
+    _output(command, "MODEL")
+    _scene_options(command)
+
+
 def _features(command: Any) -> None:
     command.add_argument("scene", metavar="SCENE", help=SCENE)
     _output(command, "STACK.tif")
-    _recipe_options(command, choices.STACK_FEATURES, "the scene's")
+    add = command.add_argument
+    add("--features", metavar="GROUPS", help=f"{GROUPS} (default {choices.STACK_FEATURES})")
+    add("--model", help="take the recipe and the ResNet from this model")
+    _recipe_options(command, "the scene's")
     _scene_options(command)
 
 

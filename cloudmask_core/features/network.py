@@ -1,21 +1,16 @@
-"""A very small U-Net as a source of features, run by one Numba kernel.
+"""Feature group N: a very small U-Net.
 
 It sees about 60 pixels around and says how cloud-like, shadow-like, and so on, each pixel is.
-Activations are (rows, columns, channels). Convolutions are unpadded, so the halo is used up on the
-way; and activations over nodata are zero, so the edge of the data acts as zero padding.
 """
 
-import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from cloudmask_core.arrays import Array, Plane, Planes
+from cloudmask_core.features.layers import LANES, Layers, Shapes, to_planes
 from cloudmask_core.features.windows import slide, trim
-from cloudmask_core.simd import inline, kernel, load, maximum, multiply_add, store
+from cloudmask_core.simd import kernel, load, multiply_add, store
 
 BANDS = ("B02", "B03", "B04", "B08", "B10", "B11", "B12")
 REQUIRED = BANDS[:4]
@@ -24,11 +19,8 @@ FLOORS = (0.04, 0.04, 0.04, 0.04, 0.004, 0.04, 0.04)
 INPUTS = 2 * len(BANDS) - len(REQUIRED)  # the bands, then whether each optional one is present
 OUTPUTS = ("cloud", "shadow", "high", "water", "snow")  # logits
 HALO = 62
-LANES = 16  # channels come in multiples of this
-GROUP = 6  # pixels worked on together: their sums fill twelve of AVX2's sixteen registers
 STRIP = 16  # full-size layers run on this many rows at a time, to stay in cache
 
-# Each layer's kernel size, input channels and output channels. Size 2 halves the resolution.
 LAYERS = {
     "stem": (1, INPUTS, 16),
     "down1": (2, 16, 16),
@@ -71,39 +63,13 @@ def encode(bands: Planes) -> Array:
     return out
 
 
-@dataclass(frozen=True, eq=False)
-class Network:
-    """`arrays` has `LAYER.weight` (size, size, inputs, outputs) and `LAYER.bias` for each layer."""
+class Network(Layers):
+    """The U-Net with its weights."""
 
-    arrays: Mapping[str, Array]
-
-    def __post_init__(self) -> None:
-        for name, (size, inputs, outputs) in LAYERS.items():
-            for part, shape in ("weight", (size, size, inputs, outputs)), ("bias", (outputs,)):
-                array = self.arrays[f"{name}.{part}"]
-                if (array.shape, array.dtype) != (shape, np.float32) or not np.isfinite(
-                    array
-                ).all():
-                    raise ValueError(f"the network's {name} layer is not valid")
-
-    @cached_property
-    def digest(self) -> str:
-        """A fingerprint of the weights."""
-        content = b"".join(self.arrays[name].tobytes() for name in sorted(self.arrays))
-        return hashlib.sha256(content).hexdigest()[:16]
-
-    @cached_property
-    def _packed(self) -> dict[str, tuple[Array, Array]]:
-        """Weights in the order that the kernel reads them: by group of `LANES` outputs."""
-        packed = {}
-        for name, (size, _, outputs) in LAYERS.items():
-            spare = (0, -outputs % LANES)
-            weight = np.pad(self.arrays[f"{name}.weight"], [(0, 0)] * 3 + [spare])
-            weight = weight.reshape(size, -1, weight.shape[-1] // LANES, LANES).transpose(
-                2, 0, 1, 3
-            )
-            packed[name] = np.ascontiguousarray(weight), np.pad(self.arrays[f"{name}.bias"], spare)
-        return packed
+    @property
+    def shapes(self) -> Shapes:
+        """The layers."""
+        return LAYERS
 
     def __call__(self, bands: Mapping[str, Plane]) -> Planes:
         """Return the logits of a block whose sides are multiples of 16, given `HALO` around it."""
@@ -129,7 +95,7 @@ class Network:
             fine = stem(slice(HALO + top, HALO + top + STRIP), slice(HALO, -HALO))
             merged = _merge(x[top // 2 : (top + STRIP) // 2], fine, 0)
             logits = self._layer("head", self._layer("decode0", merged), floor=-np.inf)
-            _separate(logits, out, top)
+            to_planes(logits, out, top)
         return out
 
     def _descend(self, x: Array, covered: Array, level: int) -> Array:
@@ -143,26 +109,6 @@ class Network:
             x = _merge(below, x, crop)
         margin = (len(covered) - len(x)) // 2 + 1
         return self._layer(f"decode{level}", x, trim(covered, margin))
-
-    def _layer(self, name: str, x: Array, covered: Array | None = None, floor: float = 0) -> Array:
-        size = LAYERS[name][0]
-        weight, bias = self._packed[name]
-        stride = 2 if size == 2 else 1
-        shape = ((side - size) // stride + 1 for side in x.shape[:2])
-        out = np.empty((*shape, len(bias)), np.float32)
-        _convolve(x, weight, bias, stride, np.float32(floor), out)
-        if covered is not None and not covered.all():
-            out[~covered] = 0
-        return out
-
-
-@kernel
-def _separate(activations: Array, planes: Planes, top: int) -> None:
-    for y in range(activations.shape[0]):
-        for channel in range(len(planes)):
-            line = planes[channel, top + y]
-            for x in range(len(line)):
-                line[x] = activations[y, x, channel]
 
 
 @kernel
@@ -179,44 +125,3 @@ def _merge(coarse: Array, fine: Array, crop: int) -> Array:
                 total = multiply_add(load(far, under, LANES), np.float32(1), load(near, at, LANES))
                 store(line, at, total)
     return out
-
-
-@inline
-def _input(flat: Array, index: int) -> Any:
-    return flat[np.uint64(index)]  # unsigned, so that no code is spent on negative indices
-
-
-@kernel
-def _convolve(x: Array, weight: Array, bias: Array, stride: int, floor: float, out: Array) -> None:
-    """Each weight is loaded once for `GROUP` pixels. A row of the kernel is contiguous in `x`."""
-    groups, size, run = weight.shape[:3]
-    height, width, channels = out.shape
-    flat, step, pitch = x.reshape(-1), stride * x.shape[2], x.shape[1] * x.shape[2]
-    for y in range(height):
-        for group in range(groups):
-            for first in range(0, width, GROUP):
-                # Past the end of the row, the last pixel is worked out again.
-                p1, p2, p3 = (
-                    min(first + 1, width - 1),
-                    min(first + 2, width - 1),
-                    min(first + 3, width - 1),
-                )
-                p4, p5 = min(first + 4, width - 1), min(first + 5, width - 1)
-                a = b = c = d = e = f = load(bias, group * LANES, LANES)
-                for row in range(size):
-                    start, taps = (y * stride + row) * pitch, (group * size + row) * run * LANES
-                    for k in range(run):
-                        w = load(weight, taps + k * LANES, LANES)
-                        a = multiply_add(w, _input(flat, start + first * step + k), a)
-                        b = multiply_add(w, _input(flat, start + p1 * step + k), b)
-                        c = multiply_add(w, _input(flat, start + p2 * step + k), c)
-                        d = multiply_add(w, _input(flat, start + p3 * step + k), d)
-                        e = multiply_add(w, _input(flat, start + p4 * step + k), e)
-                        f = multiply_add(w, _input(flat, start + p5 * step + k), f)
-                line = y * width * channels + group * LANES
-                store(out, line + first * channels, maximum(a, floor))
-                store(out, line + p1 * channels, maximum(b, floor))
-                store(out, line + p2 * channels, maximum(c, floor))
-                store(out, line + p3 * channels, maximum(d, floor))
-                store(out, line + p4 * channels, maximum(e, floor))
-                store(out, line + p5 * channels, maximum(f, floor))

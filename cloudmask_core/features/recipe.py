@@ -2,20 +2,23 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cloudmask_core.arrays import Array, Plane, Planes
-from cloudmask_core.choices import BANDS, FEATURE_GROUPS
+from cloudmask_core.choices import BANDS, CORRECTIONS, FEATURE_GROUPS, RESNET_FORMS
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.features import context, glcm, network, windows
+from cloudmask_core.features import context, glcm, network, resnet, windows
+from cloudmask_core.features.layers import Layers
 from cloudmask_core.features.network import Network
+from cloudmask_core.features.resnet import ResNet
 
 ALIGNMENT = 16  # blocks and halos are multiples of this, so coarse cells fall in the same places
 GREY_RANGE = (0.0, 0.64)
+PATCHES = "patches"  # a group for training only: each band at every place of the ResNet's patch
 
 
 class Step(NamedTuple):
@@ -36,7 +39,9 @@ class Recipe:
     pixel_size: float
     optional: tuple[str, ...] = ()
     grey_range: tuple[float, float] = GREY_RANGE
+    correction: str = CORRECTIONS[0]
     network: Network | None = None  # the weights of group N
+    resnet: ResNet | None = None  # those of group Deep, once they are trained
 
     @property
     def required(self) -> tuple[str, ...]:
@@ -53,53 +58,90 @@ class Recipe:
         """The name of each plane."""
         return tuple(name for step in self.steps for name in step.names)
 
-    def same_settings(self, other: "Recipe") -> bool:
-        """Whether planes of the same name are computed in the same way."""
-        networks = {(r.network.digest, r.network_bands) for r in (self, other) if r.network}
-        return self.grey_range == other.grey_range and len(networks) < 2
+    def uses(self, group: str) -> bool:
+        """Whether a group is among the recipe's."""
+        return group in self.groups.split("+")
+
+    def with_groups(self, groups: str) -> "Recipe":
+        """Return the recipe of other groups, without weights that they do not need."""
+        recipe = replace(self, groups=groups)
+        network = self.network if recipe.uses("N") else None
+        return replace(recipe, network=network, resnet=self.resnet if recipe.uses("Deep") else None)
+
+    def serves(self, other: "Recipe") -> bool:
+        """Whether planes of the same name are computed in the way that `other` computes them."""
+        return (
+            (self.grey_range, self.correction) == (other.grey_range, other.correction)
+            and (not other.network or self.network_bands == other.network_bands)
+            and (not other.resnet or self.bands == other.bands)
+            and all(self._digests[name] == d for name, d in other._digests.items() if d)
+        )
 
     @property
     def network_bands(self) -> tuple[str, ...]:
         """The bands that group N looks at."""
         return tuple(band for band in network.BANDS if band in self.bands)
 
-    def to_json(self) -> dict[str, Any]:
-        """Return the form that model files and stacks store."""
-        return {
+    @property
+    def _weights(self) -> dict[str, Layers | None]:
+        return {"network": self.network, "resnet": self.resnet}
+
+    @property
+    def _digests(self) -> dict[str, str | None]:
+        return {name: layers.digest if layers else None for name, layers in self._weights.items()}
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """Return the settings and the arrays that model files and stacks hold."""
+        settings = {
             "bands": list(self.bands),
             "optional_bands": list(self.optional),
             "features": self.groups,
             "pixel_size": self.pixel_size,
             "grey_range": list(self.grey_range),
-            "correction": "none",
-            "network": self.network and self.network.digest,
+            "correction": self.correction,
+            "resnet_form": self.resnet.form if self.resnet else None,
+            **self._digests,
         }
+        weights = ((owner, layers) for owner, layers in self._weights.items() if layers)
+        return settings, {f"{o}/{n}": a for o, layers in weights for n, a in layers.arrays.items()}
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any], weights: Callable[[], Network]) -> "Recipe":
-        """Read the stored form, which is not trusted. `weights` is called if group N is used."""
-        low, high = map(float, stored["grey_range"])
+    def restore(cls, settings: Mapping[str, Any], arrays: Mapping[str, Array]) -> "Recipe":
+        """Read the stored form, which is not trusted."""
+        low, high = map(float, settings["grey_range"])
+        groups, bands = settings["features"].split("+"), tuple(settings["bands"])
         recipe = cls(
-            tuple(stored["bands"]),
-            stored["features"],
-            float(stored["pixel_size"]),
-            tuple(stored["optional_bands"]),
+            bands,
+            settings["features"],
+            float(settings["pixel_size"]),
+            tuple(settings["optional_bands"]),
             (low, high),
-            weights() if "N" in stored["features"] else None,
+            settings["correction"],
+            Network(under("network", arrays)) if "N" in groups else None,
+            ResNet(under("resnet", arrays), len(bands), settings["resnet_form"])
+            if "Deep" in groups
+            else None,
         )
         if not (
             recipe.required
             and recipe.bands == in_band_order(recipe.bands)
-            and recipe.groups == _spelled(recipe.groups.split("+"))
+            and recipe.groups == _spelled(groups)
             and recipe.groups
             and 0 < recipe.pixel_size < 1e6
             and -10 < low < high < 10
-            and stored["correction"] == "none"
-            and stored["network"] == (recipe.network and recipe.network.digest)
+            and recipe.correction in CORRECTIONS
+            and settings["resnet_form"] in (*RESNET_FORMS, None)
+            and all(settings[name] == digest for name, digest in recipe._digests.items())
             and recipe.steps
         ):
             raise ValueError("the recipe is not valid")
         return recipe
+
+
+def under(folder: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Return the arrays whose names begin with `folder/`, named without it."""
+    named = ((*name.partition("/"), array) for name, array in arrays.items())
+    return {name: array for start, _, name, array in named if start == folder}
 
 
 def in_band_order(bands: Sequence[str]) -> tuple[str, ...]:
@@ -109,10 +151,10 @@ def in_band_order(bands: Sequence[str]) -> tuple[str, ...]:
 
 def parse_groups(text: str) -> str:
     """Return the standard spelling of a combination such as `g, s`."""
-    letters = re.findall(r"[^\s,+]+", text.upper())
+    letters = [word.capitalize() for word in re.findall(r"[^\s,+]+", text)]
     if not letters or set(letters) - set(FEATURE_GROUPS):
         raise CloudmaskError(
-            f"--features takes letters of {', '.join(FEATURE_GROUPS)} joined by +, not '{text}'."
+            f"--features takes some of {', '.join(FEATURE_GROUPS)} joined by +, not '{text}'."
         )
     return _spelled(letters)
 
@@ -145,7 +187,7 @@ class PlaneMaker:
                 made = step.make(
                     *(windows.trim(bands[b], self.halo - step.halo) for b in step.bands)
                 )
-                for name, plane in zip(step.names, [made] if made.ndim == 2 else made, strict=True):
+                for name, plane in zip(step.names, made if step.names[1:] else [made], strict=True):
                     if name in self._positions:
                         planes[self._positions[name]] = plane[block]
         if not valid.all():
@@ -217,6 +259,18 @@ def _network(recipe: Recipe) -> Iterator[Step]:
     )
 
 
+def _deep(recipe: Recipe) -> Iterator[Step]:
+    weights = recipe.resnet
+    names = tuple(f"deep_{number:03}" for number in range(resnet.FEATURES))
+    yield Step(names, recipe.bands, resnet.HALO, lambda *planes: weights and weights(planes))
+
+
+def _patches(recipe: Recipe) -> Iterator[Step]:
+    for band in recipe.bands:
+        names = tuple(f"{band}_{y}_{x}" for y, x in np.ndindex(resnet.PATCH, resnet.PATCH))
+        yield Step(names, (band,), resnet.PATCH // 2, partial(resnet.shifted, size=resnet.PATCH))
+
+
 _GROUPS: dict[str, Callable[[Recipe], Iterator[Step]]] = {
     "S": _spectral,
     "B": _bilateral,
@@ -224,4 +278,6 @@ _GROUPS: dict[str, Callable[[Recipe], Iterator[Step]]] = {
     "M": _morphology,
     "C": _context,
     "N": _network,
+    "Deep": _deep,
+    PATCHES: _patches,
 }

@@ -13,10 +13,22 @@ if TYPE_CHECKING:
     from cloudmask_core.jobs.checkup import doctor
     from cloudmask_core.jobs.comparing import compare
     from cloudmask_core.jobs.prediction import predict
+    from cloudmask_core.jobs.ranking import rank
+    from cloudmask_core.jobs.refining import refine
     from cloudmask_core.jobs.stacking import features
     from cloudmask_core.jobs.training import train
 
-__all__ = ["apply", "binarize", "compare", "doctor", "features", "predict", "train"]
+__all__ = [
+    "apply",
+    "binarize",
+    "compare",
+    "doctor",
+    "features",
+    "predict",
+    "rank",
+    "refine",
+    "train",
+]
 
 _MODULES = {
     "apply": "applying",
@@ -25,6 +37,8 @@ _MODULES = {
     "doctor": "checkup",
     "features": "stacking",
     "predict": "prediction",
+    "rank": "ranking",
+    "refine": "refining",
     "train": "training",
 }
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from cloudmask_core import __version__, jobs
 from cloudmask_core.errors import CloudmaskError
 
-LIBRARIES = "numpy numba rasterio xgboost scipy pyogrio shapely defusedxml PIL tqdm"
+LIBRARIES = "numpy numba rasterio xgboost sklearn scipy pyogrio shapely defusedxml PIL tqdm"
 
 
 @dataclass(frozen=True)

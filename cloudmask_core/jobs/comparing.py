@@ -19,7 +19,7 @@ from cloudmask_core.masks.groupings import expressible, parse_grouping
 from cloudmask_core.masks.legends import Legend
 from cloudmask_core.masks.tally import NO_VERDICT
 from cloudmask_core.raster.files import PathName, gdal_settings
-from cloudmask_core.raster.output import Classes, Outputs, create_class_raster
+from cloudmask_core.raster.output import PAGES, Classes, Outputs, create_class_raster
 from cloudmask_core.raster.stream import Progress, no_progress, part_of, thread_count
 from cloudmask_core.reports.comparison import Comparison, verdict_classes
 
@@ -97,7 +97,7 @@ def compare(
         for note in (notes := list(dict.fromkeys(notes))):
             log.warning("%s", note)
 
-        report = outputs.add(output, (".html", ".htm"))
+        report = outputs.add(output, PAGES)
         sheet = outputs.add(table, (".csv",)) if table else None
         maps = [outputs.add_raster(path) for path in _numbered(disagreement, len(rows))]
         classes, counted = verdict_classes(group, len(titles)), []
@@ -126,7 +126,7 @@ def compare(
             comparison.write_table(sheet)
     return CompareResult(
         outputs.final(report),
-        outputs.final(sheet) if sheet else None,
+        outputs.final_if(sheet),
         list(map(outputs.final, maps)),
         classes,
         group.name,

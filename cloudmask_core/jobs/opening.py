@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from cloudmask_core import choices
-from cloudmask_core.errors import CloudmaskError, check_range
+from cloudmask_core.errors import CloudmaskError, check_choice, check_range
 from cloudmask_core.masks.legends import LEGEND_TAG, Legend, parse_legend
 from cloudmask_core.masks.maja import MajaReader, find_clm
 from cloudmask_core.masks.reader import MaskReader
@@ -15,6 +15,7 @@ from cloudmask_core.scene.scene import SceneOptions, find_product, is_product
 if TYPE_CHECKING:
     from cloudmask_core.masks.drawn import DrawnLabels
 
+Labels: TypeAlias = "MaskReader | DrawnLabels"
 VECTOR_SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".gml", ".kml", ".sqlite", ".tab")
 
 
@@ -28,11 +29,8 @@ class MaskOptions:
 
     def __post_init__(self) -> None:
         check_range("--pixel-size", self.pixel_size, 0.1, 10_000)
-        if self.scl_dark not in choices.SCL_DARK:
-            raise CloudmaskError(f"--scl-dark must be one of {', '.join(choices.SCL_DARK)}.")
-        if self.scl_unclassified not in choices.SCL_UNCLASSIFIED:
-            allowed = ", ".join(choices.SCL_UNCLASSIFIED)
-            raise CloudmaskError(f"--scl-unclassified must be one of {allowed}.")
+        check_choice("--scl-dark", self.scl_dark, choices.SCL_DARK)
+        check_choice("--scl-unclassified", self.scl_unclassified, choices.SCL_UNCLASSIFIED)
 
     def legend(self, text: str) -> Legend:
         """Read a legend, and apply the two choices if it is Sen2Cor's."""
@@ -44,7 +42,9 @@ class MaskOptions:
         return legend
 
 
-def open_mask(source: PathName, legend: str | None, options: MaskOptions) -> MaskReader:
+def open_mask(
+    source: PathName, legend: str | None, options: MaskOptions, usual: str | None = None
+) -> MaskReader:
     """Open a raster, an L2A product's SCL or a Theia product's CLM.
 
     The legend may be left out for those products, and for rasters that Cloudmask wrote.
@@ -61,7 +61,7 @@ def open_mask(source: PathName, legend: str | None, options: MaskOptions) -> Mas
         chosen = _of_product(path, legend, "sen2cor", options)
         return MaskReader(product.scene_classification, chosen, options.pixel_size)
     with open_raster(path) as dataset:
-        legend = legend or dataset.tags().get(LEGEND_TAG)
+        legend = legend or dataset.tags().get(LEGEND_TAG, usual)
     if not legend:
         raise CloudmaskError(
             f"Name the legend of {path.name}, which is never guessed: "
@@ -83,11 +83,18 @@ def is_layer(source: PathName) -> bool:
 
 
 def open_labels(
-    source: PathName, legend: str | None, field: str | None, options: MaskOptions
-) -> "MaskReader | DrawnLabels":
-    """As `open_mask`, or polygons or points with their class in `field`."""
+    source: PathName,
+    legend: str | None,
+    field: str | None,
+    options: MaskOptions,
+    training: bool = False,
+) -> Labels:
+    """As `open_mask`, or polygons or points with their class in `field`.
+
+    Labels for `training` have our own codes unless a legend is named.
+    """
     if not is_layer(source):
-        return open_mask(source, legend, options)
+        return open_mask(source, legend, options, "cloudmask" if training else None)
     from cloudmask_core.masks.drawn import DrawnLabels  # noqa: PLC0415 - slow to load
 
-    return DrawnLabels(source, options.legend(legend) if legend else None, field)
+    return DrawnLabels(source, options.legend(legend) if legend else None, field, training)

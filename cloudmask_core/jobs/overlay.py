@@ -11,6 +11,7 @@ from rasterio.windows import Window, intersect
 from cloudmask_core.arrays import Array
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.jobs.flagging import Flagger
+from cloudmask_core.jobs.opening import Labels
 from cloudmask_core.masks.groupings import Grouping
 from cloudmask_core.masks.legends import NONE
 from cloudmask_core.masks.reader import MaskReader
@@ -38,7 +39,7 @@ class Overlay:
 
     def __init__(
         self,
-        reference: "MaskReader | DrawnLabels",
+        reference: Labels,
         masks: Sequence[MaskReader],
         grouping: Grouping,
         buffer: float,
@@ -103,7 +104,7 @@ class Overlay:
         return pictures
 
 
-def _shared_grid(reference: "MaskReader | DrawnLabels", masks: Sequence[MaskReader]) -> Grid:
+def _shared_grid(reference: Labels, masks: Sequence[MaskReader]) -> Grid:
     """Place everything on one grid, and return the part of it that all the rasters cover."""
     if isinstance(reference, MaskReader):
         base = reference

@@ -2,11 +2,10 @@
 
 import logging
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from rasterio.crs import CRS
@@ -22,6 +21,7 @@ from cloudmask_core.jobs.cover import Cover, StudyArea
 from cloudmask_core.jobs.masking import Masking
 from cloudmask_core.jobs.recipes import check_resolution
 from cloudmask_core.jobs.sources import Source, find_input, open_source
+from cloudmask_core.masks import decision
 from cloudmask_core.masks.cleanup import Cleanup
 from cloudmask_core.masks.legends import LEGEND_TAG
 from cloudmask_core.raster.files import PathName, existing, gdal_settings
@@ -31,6 +31,8 @@ from cloudmask_core.raster.stream import Progress, Strips, no_progress, thread_c
 from cloudmask_core.scene.scene import SceneOptions
 
 log = logging.getLogger(__name__)
+
+Writer = Callable[[Array, Window], None] | None  # given probabilities and their place
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class PredictResult:
 
     output: str
     probabilities: str | None
+    uncertainty: str | None
     classes: dict[int, str]
     percentages: dict[str, float | None]
     cloud_percent: float | None
@@ -58,6 +61,7 @@ def predict(
     model: PathName | None = None,
     resolution: float | None = None,
     probabilities: PathName | None = None,
+    uncertainty: PathName | None = None,
     sensitivity: float = choices.SENSITIVITY,
     buffer: float = 0,
     min_area: float = 0,
@@ -72,7 +76,8 @@ def predict(
 ) -> PredictResult:
     """Write a scene's mask on its own grid, or on one of `resolution` metres.
 
-    With no `model`, a bundled one is chosen by the scene's bands.
+    With no `model`, a bundled one is chosen by the scene's bands. `uncertainty` gets a raster that
+    is 0 where one class is certain, and 1 where the best two tie.
     `sensitivity` runs from 1 to 99, and more of it finds more cloud. Patches under `min_area`
     square metres are removed, and then cloud and shadow grow by `buffer` metres. `extent` is
     xmin, xmax, ymin, ymax in the scene's CRS, or QGIS's text for it, which may end in `[EPSG:n]`.
@@ -98,19 +103,18 @@ def predict(
         with Outputs([*source.files, model_path]) as outputs, ExitStack() as files:
             mask_path = outputs.add_raster(output)
             shares_path = outputs.add_raster(probabilities) if probabilities else None
+            doubt_path = outputs.add_raster(uncertainty) if uncertainty else None
             legend = {code: (name, CLASS_COLOURS[code]) for code, name in classes.items()}
             mask_file = files.enter_context(
                 create_class_raster(
                     mask_path, target, legend, NODATA, tags | {LEGEND_TAG: "cloudmask"}
                 )
             )
-            shares_file = shares_path and files.enter_context(
-                create_raster(shares_path, target, classes.values(), "float32", np.nan, tags)
-            )
+            write_shares = _share_writer(files, (shares_path, doubt_path), target, classes, tags)
             masking = files.enter_context(
                 Masking(source, loaded, grid, wider, sensitivity, threads, progress)
             )
-            for part, mask in _cleaned(masking, cleanup, window, wider, shares_file):
+            for part, mask in _cleaned(masking, cleanup, window, wider, write_shares):
                 mask_file.write(mask, 1, window=part)
                 if area:
                     area.add(mask, target.crop(part))
@@ -120,7 +124,8 @@ def predict(
                 raise CloudmaskError(f"The study area {area.name} covers no pixel of the mask.")
     return PredictResult(
         outputs.final(mask_path),
-        outputs.final(shares_path) if shares_path else None,
+        outputs.final_if(shares_path),
+        outputs.final_if(doubt_path),
         dict(classes),
         cover.percentages,
         cover.percent(LOW_CLOUD, HIGH_CLOUD),
@@ -128,6 +133,30 @@ def predict(
         round(100 * cover.counts[NODATA] / sum(cover.counts.values()), 3),
         [polygon.percentages for polygon in area.each] if area else [],
     )
+
+
+def _share_writer(
+    files: ExitStack,
+    paths: tuple[Path | None, Path | None],
+    grid: Grid,
+    classes: Mapping[int, str],
+    tags: Mapping[str, str],
+) -> Writer:
+    """Open the rasters of probabilities and of uncertainty, where they have a path."""
+    shares, doubt = (
+        files.enter_context(create_raster(path, grid, names, "float32", np.nan, tags))
+        if path
+        else None
+        for path, names in zip(paths, (list(classes.values()), ["uncertainty"]), strict=True)
+    )
+
+    def write(probabilities: Array, window: Window) -> None:
+        if shares:
+            shares.write(probabilities, window=window)
+        if doubt:
+            doubt.write(decision.uncertainty(probabilities, list(classes)), 1, window=window)
+
+    return write if any(paths) else None
 
 
 def choose_model(given: PathName | None, bands: Collection[str]) -> tuple[Path, Model]:
@@ -171,7 +200,7 @@ def _extent_window(grid: Grid, extent: str | Sequence[float] | None) -> Window:
 
 
 def _cleaned(
-    masking: Masking, cleanup: Cleanup, window: Window, wider: Window, shares_file: Any
+    masking: Masking, cleanup: Cleanup, window: Window, wider: Window, write: Writer
 ) -> Iterator[tuple[Window, Array]]:
     """Yield the strips of `window`, cleaned up within `wider`; write probabilities on the way."""
     (top, bottom), (first, last) = window.toranges()[0], wider.toranges()[0]
@@ -181,9 +210,9 @@ def _cleaned(
     def make(start: int, stop: int) -> Array:
         mask = masking.mask(start, stop)
         start, stop = max(start, top), min(stop, bottom)
-        if shares_file and start < stop:
+        if write and start < stop:
             part = Window(0, start - top, window.width, stop - start)
-            shares_file.write(masking.probabilities(start, stop)[..., columns], window=part)
+            write(masking.probabilities(start, stop)[..., columns], part)
         return mask
 
     strips = Strips(make, first, last, TILE)

@@ -1,5 +1,8 @@
 """Feature planes block by block: computed from a scene, or read from a stack of them."""
 
+import base64
+import copy
+import io
 import json
 import logging
 from abc import ABC, abstractmethod
@@ -8,18 +11,19 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from rasterio.windows import Window
 
 from cloudmask_core.arrays import Array, Planes
-from cloudmask_core.classify.starter import starter_network
+from cloudmask_core.classify.model import DAMAGE, array_bytes
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.features.recipe import ALIGNMENT, PlaneMaker, Recipe, aligned
 from cloudmask_core.raster.files import PathName, existing, open_raster, reading
 from cloudmask_core.raster.grid import SIZE_TOLERANCE, Grid, tiles
 from cloudmask_core.raster.stream import Strips, Workers
+from cloudmask_core.scene import haze
 from cloudmask_core.scene.loose import RASTER_SUFFIXES
 from cloudmask_core.scene.product import Product
 from cloudmask_core.scene.reader import Holes, SceneReader
@@ -29,8 +33,9 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 RECIPE_TAG = "CLOUDMASK_RECIPE"
-BLOCK = (512, 768)  # rows and columns; a larger block spends less on its halo
-SMALL_BLOCK, MANY_PLANES = (256, 512), 40
+WEIGHTS_DOMAIN = "CLOUDMASK_WEIGHTS"  # apart from the tags that QGIS shows
+# Rows and columns of a block, by the least number of planes. A larger one spends less on its halo.
+BLOCKS = {200: (192, 256), 40: (256, 512), 0: (512, 768)}
 READ_ROWS = 128
 
 Work = Callable[[Window, Planes, Array], T]  # given a block's place, planes and validity
@@ -48,6 +53,10 @@ class Source(ABC):
     holes: Holes
 
     @abstractmethod
+    def under(self, recipe: Recipe) -> "Source":
+        """Return the source of a recipe that differs from the present one only in its groups."""
+
+    @abstractmethod
     def map(
         self,
         work: Work[T],
@@ -63,7 +72,7 @@ def cut(window: Window, planes: int) -> list[Window]:
     """Cover a window with blocks whose corners suit every feature's coarse cells."""
     left, top = (edge // ALIGNMENT * ALIGNMENT for edge in (window.col_off, window.row_off))
     (_, bottom), (_, right) = window.toranges()
-    shape = SMALL_BLOCK if planes > MANY_PLANES else BLOCK
+    shape = next(shape for least, shape in BLOCKS.items() if planes >= least)
     return list(tiles(Window(left, top, right - left, bottom - top), *shape))
 
 
@@ -81,6 +90,28 @@ class SceneSource(Source):
                 "%s is coarser than %g m, so it runs at its own %g m.",
                 *(self.name, recipe.pixel_size, round(self.work.pixel_size, 1)),
             )
+        self._dark: dict[str, float] = {}
+        if recipe.correction == "dos1" and scene.level == "l2a":
+            log.info("%s is corrected already, so it gets no DOS1.", self.name)
+        elif recipe.correction == "dos1":
+            self._dark = self._dark_objects()
+            found = ", ".join(f"{band} {value:.4f}" for band, value in self._dark.items())
+            log.info("%s: the dark objects of DOS1 are %s.", self.name, found)
+            self.tags = {**self.tags, "CLOUDMASK_DARK_OBJECTS": found}
+
+    def _dark_objects(self) -> dict[str, float]:
+        """They come from the whole scene, whatever part of it is masked."""
+        bands, work = list(self._scene.bands), self.work
+        with SceneReader(self._scene, bands, work, (0, work.width), self.holes) as reader:
+            spans = (strip.toranges()[0] for strip in tiles(work.whole, READ_ROWS, work.width))
+            dark = haze.dark_objects((reader.read(*span) for span in spans), len(bands))
+        return dict(zip(bands, dark.tolist(), strict=True))
+
+    def under(self, recipe: Recipe) -> Source:
+        """Return the same scene with other groups."""
+        other = copy.copy(self)
+        other._recipe = recipe
+        return other
 
     def map(
         self,
@@ -102,6 +133,10 @@ class SceneSource(Source):
             start = block.col_off - halo - left
             columns = slice(start, start + aligned(block.width) + 2 * halo)
             reflectance = np.concatenate([part[..., columns] for part in parts], axis=1)
+            if self._dark:
+                haze.subtract(
+                    reflectance, np.array([self._dark.get(b, 0) for b in maker.bands], "f4")
+                )
             return work(block, *maker(reflectance, (block.height, block.width)))
 
         def tasks() -> Iterator[Callable[[], T]]:
@@ -140,6 +175,11 @@ class Stack(Source):
         """The bands that the planes were made from."""
         return self.recipe.bands
 
+    def under(self, recipe: Recipe) -> Source:
+        """Return the stack, if it has the planes."""
+        self.check_fit(recipe, recipe.names)
+        return self
+
     def check_fit(self, recipe: Recipe, names: Sequence[str]) -> None:
         """Refuse unless the scene would have given these same planes under `recipe`."""
         ratio = self.grid.pixel_size / recipe.pixel_size
@@ -147,14 +187,15 @@ class Stack(Source):
             fault = f"it lacks the plane {missing[0]}"
         elif ratio < 1 / SIZE_TOLERANCE or (ratio > SIZE_TOLERANCE and not self.native):
             fault = f"its pixels are {self.grid.pixel_size:g} m"
-        elif not self.recipe.same_settings(recipe):
+        elif not self.recipe.serves(recipe):
             fault = "its features were made with other settings"
         else:
             return
         raise CloudmaskError(
             f"The stack {self.name} does not fit, as {fault}: give the scene, or a stack made with "
             f"--features {recipe.groups} --use-bands {','.join(recipe.bands)} "
-            f"--resolution {recipe.pixel_size:g}."
+            f"--resolution {recipe.pixel_size:g} --correction {recipe.correction}, "
+            "or with --model."
         )
 
     def map(
@@ -180,9 +221,14 @@ class Stack(Source):
             yield from workers.in_order(tasks())
 
 
-def stack_tag(recipe: Recipe, source: Source) -> dict[str, str]:
-    """Return the tag by which `find_input` knows a stack."""
-    return {RECIPE_TAG: json.dumps(recipe.to_json() | {"native": source.work == source.grid})}
+def tag_stack(dataset: Any, recipe: Recipe, source: Source) -> None:
+    """Record the recipe by which `find_input` knows a stack, with any weights that it has."""
+    settings, arrays = recipe.stored()
+    dataset.update_tags(
+        **{RECIPE_TAG: json.dumps(settings | {"native": source.work == source.grid})}
+    )
+    texts = {name: base64.b64encode(array_bytes(array)).decode() for name, array in arrays.items()}
+    dataset.update_tags(ns=WEIGHTS_DOMAIN, **texts)
 
 
 def find_input(path: PathName, options: SceneOptions) -> Product | Stack:
@@ -196,8 +242,12 @@ def find_input(path: PathName, options: SceneOptions) -> Product | Stack:
             return find_product(path, options)
         try:
             stored = json.loads(tags.pop(RECIPE_TAG))
-            recipe, native = Recipe.from_json(stored, starter_network), bool(stored["native"])
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            arrays = {
+                name: np.load(io.BytesIO(base64.b64decode(text)), allow_pickle=False)
+                for name, text in dataset.tags(ns=WEIGHTS_DOMAIN).items()
+            }
+            recipe, native = Recipe.restore(stored, arrays), bool(stored["native"])
+        except DAMAGE as error:
             raise CloudmaskError(
                 f"The recipe of the stack {path.name} is damaged or of another version: "
                 "make it again."

@@ -30,6 +30,15 @@ def regrid_probabilities(shares: Array, rows: Taps, columns: Taps) -> Planes:
     return out
 
 
+def uncertainty(probabilities: Planes, codes: Sequence[int]) -> Array:
+    """Return 1 less the lead of the likeliest class. Low and high cloud count as one class."""
+    clouds = sum(code <= HIGH_CLOUD for code in codes) if max(codes) > HIGH_CLOUD else 1
+    first, second = probabilities[:clouds].sum(axis=0), np.float32(0)
+    for plane in probabilities[clouds:]:
+        first, second = np.maximum(first, plane), np.maximum(second, np.minimum(first, plane))
+    return np.asarray(np.clip(1 - first + second, 0, 1))
+
+
 def decide(shares: Array, codes: Sequence[int], sensitivity: float) -> Array:
     """Choose cloud, shadow or clear by summed probability, then the likeliest class of that kind.
 

@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 
 from cloudmask_core.arrays import Array
+from cloudmask_core.choices import CLASS_NAMES
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.masks import legends
 from cloudmask_core.masks.legends import ANY, CLEAR, CLOUD, MAX_VALUE, NONE, SHADOW, Legend
@@ -28,11 +29,14 @@ class DrawnLabels(ExitStack):
     Where shapes overlap, the smaller one wins. `skipped` counts the features left out, by cause.
     """
 
-    def __init__(self, source: PathName, legend: Legend | None, field: str | None) -> None:
+    def __init__(
+        self, source: PathName, legend: Legend | None, field: str | None, training: bool
+    ) -> None:
         super().__init__()
+        self._grid: Grid | None = None
         self._layer = layer = read_layer(source)
         self.name, self.files = layer.name, layer.files
-        self.meanings, self.legend = _interpret(layer, _class_field(layer, field), legend)
+        self.meanings, self.legend = _interpret(layer, _class_field(layer, field), legend, training)
         self.skipped: Counter[str] = Counter()
         self._skip(shapely.is_missing(layer.shapes) | shapely.is_empty(layer.shapes), "no shape")
         self.skipped["no class"] = int(np.sum(self.meanings == NONE)) - self.skipped.total()
@@ -46,7 +50,9 @@ class DrawnLabels(ExitStack):
 
     def place_on(self, grid: Grid, other: str) -> None:
         """Bring the shapes to the CRS of `grid`, that of the file named `other`."""
-        shapes = self._layer.shapes_in(grid)
+        if grid == self._grid:
+            return
+        self._grid, shapes = grid, self._layer.shapes_in(grid)
         inside = np.zeros(len(shapes), bool)
         inside[ShapeIndex(shapes).touching(grid)] = True
         self._skip(~inside, "a place outside the raster")
@@ -63,9 +69,13 @@ class DrawnLabels(ExitStack):
         """Return each pixel's feature, from 1. With `small`, every polygon has at least a pixel."""
         return self._index.number(grid, small)
 
+    def meanings_of(self, features: Array) -> Array:
+        """Return the meanings of what `features_on` returned."""
+        return np.insert(self.meanings, 0, NONE)[features]
+
     def read_on(self, grid: Grid) -> Array:
         """Return the meaning under each pixel's centre."""
-        return np.insert(self.meanings, 0, NONE)[self.features_on(grid)]
+        return self.meanings_of(self.features_on(grid))
 
     def points_on(self, grid: Grid) -> tuple[Array, Array, Array]:
         """Return the row, column and meaning of each point inside the grid."""
@@ -88,31 +98,40 @@ def _class_field(layer: Layer, given: str | None) -> str:
     return by_name[found[0]]
 
 
-def _interpret(layer: Layer, field: str, legend: Legend | None) -> tuple[Array, Legend]:
+def _interpret(
+    layer: Layer, field: str, legend: Legend | None, training: bool
+) -> tuple[Array, Legend]:
     """Return each feature's meaning, and the legend that they add up to."""
     cells = [_number_or_words(value) for value in layer.fields[field].tolist()]
     numbers = {cell for cell in cells if isinstance(cell, float)}
     if numbers and legend is None:
-        raise CloudmaskError(f"The classes of {layer.name} are numbers: name their legend.")
+        if not (training and numbers <= CLASS_NAMES.keys()):
+            raise CloudmaskError(
+                f"The classes of {layer.name} are numbers: name their legend, "
+                "or give a mapping such as 1=cloud,2=clear."
+            )
+        legend = legends.LEGENDS["cloudmask"]
     found: dict[float | str, int] = {"": NONE}
     for cell in dict.fromkeys(filter(lambda cell: cell != "", cells)):
         if isinstance(cell, str):
-            found[cell] = legends.meaning_of(cell, legends.UNDEFINED)
+            usual = legends.meaning_of(cell, legends.UNDEFINED)
+            found[cell] = legend.words.get(cell.lower(), usual) if legend else usual
         elif legend:
             whole = cell.is_integer() and 0 <= cell <= MAX_VALUE
             found[cell] = int(legend.table[int(cell)]) if whole else legends.UNDEFINED
         if found[cell] == legends.UNDEFINED:
             raise CloudmaskError(
                 f"The field {field} of {layer.name} holds '{cell}', which is none of "
-                f"{', '.join(legends.WORDS)}."
+                f"{', '.join(legends.WORDS)}: say what it is with a legend such as {cell}=ground."
                 if isinstance(cell, str)
                 else f"The field {field} of {layer.name} holds {cell:g}, which the legend "
                 f"'{legend and legend.name}' does not have: name the layer's own legend."
             )
     if not (legend and numbers):
-        # Someone who drew only "cloud" and "clear" has said nothing about shadow.
+        # A reference of only "cloud" and "clear" says nothing about shadow.
         marks_shadow = any(meaning & SHADOW for meaning in found.values())
-        if not (legend.can_tell(CLOUD | SHADOW) if legend else marks_shadow):
+        named = legend.can_tell(CLOUD | SHADOW) if legend and legend.base else marks_shadow
+        if not (training or named):
             found = {cell: ANY & ~CLOUD if m == CLEAR else m for cell, m in found.items()}
         legend = Legend("class names", dict(enumerate(found.values())))
     return np.array([found[cell] for cell in cells], np.uint8), legend

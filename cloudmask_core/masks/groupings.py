@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cloudmask_core.arrays import Array
-from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.errors import CloudmaskError, check_choice
 from cloudmask_core.masks.cleanup import within
 from cloudmask_core.masks.legends import CLOUD, GROUND, NONE, SHADOW, SNOW, Legend, name_of
 from cloudmask_core.simd import kernel
@@ -79,8 +79,7 @@ GROUPINGS = {
 
 def parse_grouping(name: str) -> Grouping:
     """Return the grouping of this name."""
-    if name.lower() not in GROUPINGS:
-        raise CloudmaskError(f"--grouping must be one of {', '.join(GROUPINGS)}, not '{name}'.")
+    check_choice("--grouping", name.lower(), tuple(GROUPINGS))
     return GROUPINGS[name.lower()]
 
 

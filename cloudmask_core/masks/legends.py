@@ -7,7 +7,7 @@ of a legend what it cannot tell. The empty set is nodata.
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -58,6 +58,7 @@ class Legend:
     size: int = 0
     bands: int = 1
     extra: frozenset[int] = frozenset()  # see `splitting`
+    words: Mapping[str, int] = field(default_factory=dict)  # a layer's own names for classes
 
     @property
     def base(self) -> str:
@@ -154,7 +155,12 @@ def parse_legend(text: str) -> Legend:
             )
         legend = LEGENDS[name]
     own: dict[int, int] = {}
+    words: dict[str, int] = {}
     for part in parts:
+        named = re.fullmatch(r"([^\W\d].*?)\s*[=:]\s*(.+)", part)
+        if named and (meaning := meaning_of(named[2], UNDEFINED)) != UNDEFINED:
+            words[named[1]] = meaning
+            continue
         match = re.fullmatch(r"(\d{1,5})(?:\s*-\s*(\d{1,5}))?\s*[=:]\s*(.+)", part)
         meaning = meaning_of(match[3], UNDEFINED) if match else UNDEFINED
         values = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
@@ -166,10 +172,10 @@ def parse_legend(text: str) -> Legend:
         if twice := own.keys() & values:
             raise CloudmaskError(f"The legend '{text}' gives {min(twice)} two meanings.")
         own |= dict.fromkeys(values, meaning)
-    if not own:
+    if not parts:
         return legend
     name = ",".join(filter(None, [legend.name, *parts]))
-    return replace(legend, name=name, values={**legend.values, **own})
+    return replace(legend, name=name, values={**legend.values, **own}, words=words)
 
 
 def meaning_of(words: str, unknown: int) -> int:

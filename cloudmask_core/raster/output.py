@@ -19,6 +19,7 @@ from cloudmask_core.raster.files import GDAL_ERRORS, PathName
 from cloudmask_core.raster.grid import Grid
 
 TILE = 256
+PAGES = (".html", ".htm")
 SIDECARS = (".aux.xml", ".ovr", ".msk")  # they describe the file that an output replaces
 Classes = Mapping[int, tuple[str, tuple[int, int, int]]]  # each value's name and colour
 
@@ -64,6 +65,10 @@ class Outputs(ExitStack):
     def final(self, staged: Path) -> str:
         """Return the name that a file gets on success."""
         return str(staged.parent.with_name(staged.name))
+
+    def final_if(self, staged: Path | None) -> str | None:
+        """As `final`, for an output that may not have been asked for."""
+        return self.final(staged) if staged else None
 
     def __exit__(self, kind: Any, error: Any, trace: Any) -> None:
         try:

@@ -29,6 +29,7 @@ img { width: 100%; image-rendering: pixelated; border: 1px solid #bbb; backgroun
 figcaption, small { color: #566; overflow-wrap: anywhere }
 i { display: inline-block; width: .9em; height: .9em; margin: 0 .3em -.1em 0;
   border: 1px solid #888 } .key { margin-right: 1.2em; white-space: nowrap }
+.bar { width: 16em } .bar div { height: .9em; background: #3b7ec0 }
 .note { background: #fff6dd; padding: .4em .8em }
 """
 
@@ -65,6 +66,11 @@ def score_tables(scores: Scores) -> Html:
             f"Accuracy {percent(scores.accuracy)}, balanced {percent(scores.balanced_accuracy)}.",
         ),
     )
+
+
+def bar(share: float) -> Html:
+    """Return a bar whose length is a share of 1."""
+    return tag("div", tag("div", style=f"width: {100 * max(share, 0):.0f}%"), class_="bar")
 
 
 def figure(image: Image.Image, caption: str, kind: str = "png") -> Html:

@@ -8,7 +8,7 @@ from pathlib import Path
 from affine import Affine
 
 from cloudmask_core.choices import LEVELS, OFFSETS
-from cloudmask_core.errors import CloudmaskError, check_range
+from cloudmask_core.errors import CloudmaskError, check_choice, check_range
 from cloudmask_core.raster.files import PathName, existing, open_raster
 from cloudmask_core.raster.grid import Grid
 from cloudmask_core.scene import loose, safe
@@ -31,9 +31,8 @@ class SceneOptions:
     pixel_size: float | None = None
 
     def __post_init__(self) -> None:
-        for name, value, allowed in ("offset", self.offset, OFFSETS), ("level", self.level, LEVELS):
-            if str(value).lower() not in allowed:
-                raise CloudmaskError(f"--{name} must be one of {', '.join(allowed)}, not {value}.")
+        check_choice("--offset", str(self.offset).lower(), OFFSETS)
+        check_choice("--level", self.level.lower(), LEVELS)
         check_range("--pixel-size", self.pixel_size, 0.1, 10_000)
 
 

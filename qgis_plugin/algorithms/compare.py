@@ -36,7 +36,6 @@ class Compare(Algorithm):
     def fields(self) -> list[Field]:
         """Return the form."""
         truth = tr("Reference"), tr("What the masks are judged by: one layer for each scene.")
-        field = tr("Class field"), tr("For polygons or points. If not set, the one named class.")
         slots = []
         for number, suffix in enumerate(SLOTS, 1):
             label = tr("Masks {}").format(number) if suffix else tr("Masks")
@@ -50,10 +49,10 @@ class Compare(Algorithm):
             *shared.legend("REFERENCE_LEGEND", tr("Legend of the reference")),
             *slots,
             *shared.grouping(auto=True),
-            *fields.advanced(fields.text("FIELD", *field)),
+            shared.class_field(),
             *shared.running(),
-            fields.output("OUTPUT", tr("Report"), tr("HTML files (*.html)")),
-            fields.output("TABLE", tr("Scores"), tr("CSV files (*.csv)"), optional=True),
+            shared.report(),
+            shared.table(tr("Scores")),
             fields.output("DISAGREEMENT", tr("Disagreement"), optional=True, by_default=True),
         ]
 

@@ -20,7 +20,8 @@ class Features(Algorithm):
         """Return the help beside the form."""
         return tr(
             "Writes one named band for each feature: the bands (S), their bilateral filter (B), "
-            "18 GLCM textures (G), opening and closing (M), and indices and wide context (C).\n"
+            "18 GLCM textures (G), opening and closing (M), indices and wide context (C), the "
+            "bundled network's class scores (N), and 288 activations of a ResNet (Deep).\n"
             "Training and masking take the stack in place of the scene. They do not need one: "
             "they compute features as they go."
         )
@@ -31,8 +32,8 @@ class Features(Algorithm):
             shared.scene(),
             shared.offset(),
             shared.feature_groups(choices.STACK_FEATURES),
-            shared.use_bands(",".join(choices.DEFAULT_BANDS)),
-            shared.resolution(tr("If not set, the scene's own.")),
+            *shared.recipe(tr("the scene's own")),
+            *fields.advanced(shared.model(tr("Makes the stack that this model works on."))),
             *shared.reading(),
             fields.output("OUTPUT", tr("Feature stack")),
         ]

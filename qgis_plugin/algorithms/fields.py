@@ -30,8 +30,6 @@ from qgis.core import (
 
 from ..core import tr
 
-VECTOR_FORMATS = ["gpkg", "shp", "geojson"]
-
 
 @dataclass
 class Form:
@@ -80,10 +78,14 @@ class Form:
 
     def _saved(self, layer: Any) -> tuple[str, str]:
         """Return the file and layer name, saving a memory layer, a filter or unsaved edits."""
-        formats = [] if layer.isModified() else VECTOR_FORMATS
         return QgsProcessingUtils.convertToCompatibleFormatAndLayerName(
-            layer, False, layer.name(), formats, "gpkg", self.context, self.feedback
+            layer, False, layer.name(), _formats(layer), "gpkg", self.context, self.feedback
         )
+
+
+def _formats(layer: Any) -> list[str]:
+    """Return the formats that the core may read in place: none, if the layer has unsaved edits."""
+    return [] if layer is not None and layer.isModified() else ["gpkg", "shp", "geojson"]
 
 
 def _vector_file(path: str, layer: str) -> str:
@@ -145,9 +147,15 @@ class _Products(QgsProcessingParameterMultipleLayers):
         return _Products(self)
 
 
-def raster(key: str, label: str, tip: str, option: str | None = None) -> Field:
+def raster(
+    key: str, label: str, tip: str, option: str | None = None, optional: bool = False
+) -> Field:
     """Return a field for a raster layer, or a product on disk."""
-    return _field(_Product(key, label), tip, lambda form: [form.path_of(form.values[key])], option)
+    return _field(_Product(key, label, optional=optional), tip, _paths(key), option)
+
+
+def _paths(key: str) -> Callable[[Form], list[str]]:
+    return lambda form: [form.path_of(item) for item in form.listed(key)]
 
 
 def layers(
@@ -159,29 +167,30 @@ def layers(
     optional: bool = False,
 ) -> Field:
     """Return a field for several raster layers or products, in order; perhaps vectors too."""
-
-    def read(form: Form) -> list[str]:
-        return [form.path_of(item) for item in form.listed(key)]
-
     kind = Qgis.ProcessingSourceType.MapLayer if vectors else Qgis.ProcessingSourceType.Raster
-    return _field(_Products(key, label, kind, optional=optional), tip, read, option)
+    return _field(_Products(key, label, kind, optional=optional), tip, _paths(key), option)
 
 
-def polygons(key: str, label: str, tip: str) -> Field:
+def shapes(
+    key: str, label: str, tip: str, option: str | None = None, points: bool = False
+) -> Field:
     """Return an optional field for polygons; a selection or a memory layer is saved first."""
 
     def read(form: Form) -> list[str]:
         if not form.given(key):
             return []
+        formats = _formats(form.get("VectorLayer", key))
         path, layer = form.algorithm.parameterAsCompatibleSourceLayerPathAndLayerName(
-            form.values, key, form.context, VECTOR_FORMATS, "gpkg", form.feedback
+            form.values, key, form.context, formats, "gpkg", form.feedback
         )
         if not path:
             raise QgsProcessingException(form.algorithm.invalidSourceError(form.values, key))
         return [_vector_file(path, layer)]
 
-    kinds = [Qgis.ProcessingSourceType.VectorPolygon]
-    return _field(QgsProcessingParameterFeatureSource(key, label, kinds, optional=True), tip, read)
+    kinds = Qgis.ProcessingSourceType
+    allowed = [kinds.VectorPolygon, *[kinds.VectorPoint] * points]
+    parameter = QgsProcessingParameterFeatureSource(key, label, allowed, optional=True)
+    return _field(parameter, tip, read, option)
 
 
 def file(key: str, label: str, tip: str, file_filter: str) -> Field:
@@ -239,6 +248,12 @@ def choice(
     return _field(
         parameter, tip, lambda form: [values[form.get("Enum", key)]] if form.given(key) else []
     )
+
+
+def choices(key: str, label: str, tip: str, values: Sequence[str], default: list[int]) -> Field:
+    """Return a list to tick."""
+    parameter = QgsProcessingParameterEnum(key, label, list(values), True, default)
+    return _field(parameter, tip, lambda form: [values[i] for i in form.get("Enums", key)])
 
 
 def extent(key: str, label: str, tip: str) -> Field:

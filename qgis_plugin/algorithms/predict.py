@@ -1,7 +1,7 @@
 """`cloudmask:predict`."""
 
 from ..core import choices, tr
-from ..styles import style_classes
+from ..styles import style_classes, style_uncertainty
 from . import fields, shared
 from .base import Algorithm, Values
 from .fields import Field, Form
@@ -36,7 +36,6 @@ class Predict(Algorithm):
 
     def fields(self) -> list[Field]:
         """Return the form."""
-        model = tr("Model"), tr("A model that you trained. If not set, a bundled one.")
         sensitivity = tr("Cloud sensitivity"), tr("From 1 to 99; more finds more cloud.")
         buffer = tr("Buffer (m)"), tr("Grows cloud and shadow by this distance.")
         specks = (
@@ -47,18 +46,19 @@ class Predict(Algorithm):
         return [
             shared.scene(),
             shared.offset(),
-            fields.file("MODEL", *model, shared.model_filter()),
+            shared.model(tr("A model that you trained or refined. If not set, a bundled one.")),
             fields.number("SENSITIVITY", *sensitivity, choices.SENSITIVITY, (1, 99)),
             fields.number("BUFFER", *buffer, 0, (0, 20_000)),
             *fields.advanced(
                 fields.number("MIN_AREA", *specks, 0, (0, 1e9)),
                 shared.resolution(tr("The mask's pixel size. If not set, the scene's own.")),
                 fields.extent("EXTENT", tr("Extent"), tr("Masks only this part of the scene.")),
-                fields.polygons("STUDY_AREA", *area),
+                fields.shapes("STUDY_AREA", *area),
             ),
             *shared.reading(),
             fields.output("OUTPUT", tr("Cloud mask")),
             fields.output("PROBABILITIES", tr("Class probabilities"), optional=True),
+            fields.output("UNCERTAINTY", tr("Uncertainty"), optional=True),
         ]
 
     def numbers(self) -> dict[str, str]:
@@ -77,6 +77,8 @@ class Predict(Algorithm):
         names = {int(code): name for code, name in result["classes"].items()}
         classes = {code: (name, choices.CLASS_COLOURS[code]) for code, name in names.items()}
         style_classes(form.context, form.outputs["OUTPUT"], classes)
+        if "UNCERTAINTY" in form.outputs:
+            style_uncertainty(form.context, form.outputs["UNCERTAINTY"])
         shares = {
             key: result["percentages"].get(choices.CLASS_NAMES[code])
             for code, key in CLASS_KEYS.items()

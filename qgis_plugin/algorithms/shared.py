@@ -71,17 +71,85 @@ def running() -> list[Field]:
     )
 
 
-def feature_groups(default: str | None, unset: str = "") -> Field:
-    """Return the feature groups; `unset` says what an empty field means."""
+def feature_groups(default: str) -> Field:
+    """Return the feature groups."""
     groups = "; ".join(f"{letter}: {tr(name)}" for letter, name in choices.FEATURE_GROUPS.items())
-    tip = tr("Letters joined by +. {}. {}").format(groups, unset)
-    return fields.text("FEATURES", tr("Feature groups"), tip, default)
+    tip = tr("Joined by +. {}. If not set, {}.").format(groups, default)
+    return fields.text("FEATURES", tr("Feature groups"), tip)
 
 
-def use_bands(default: str | None) -> Field:
-    """Return the bands to work on."""
-    tip = tr("The bands to compute features from; usually B02,B03,B04,B08.")
-    return fields.text("USE_BANDS", tr("Bands to use"), tip, default)
+def recipe(size: str) -> list[Field]:
+    """Return what else decides the features; `size` is the usual resolution."""
+    paper = tr("The paper's: four bands at 60 m, DOS1, S+B+G+M and the patch ResNet.")
+    bands = tr("The bands to compute features from. If not set, B02,B03,B04,B08.")
+    haze = tr("DOS1 subtracts each band's darkest value, and can erase thin cloud.")
+    return fields.advanced(
+        fields.choice("PRESET", tr("Preset"), paper, choices.PRESETS),
+        fields.text("USE_BANDS", tr("Bands to use"), bands),
+        resolution(tr("If not set, {}.").format(size)),
+        fields.choice("CORRECTION", tr("Haze correction"), haze, choices.CORRECTIONS, default=None),
+    )
+
+
+def model(tip: str) -> Field:
+    """Return an optional model file."""
+    return fields.file("MODEL", tr("Model"), tip, model_filter())
+
+
+def class_field() -> Field:
+    """Return the name of a layer's class field."""
+    tip = tr("For polygons or points. If not set, the field named class.")
+    return fields.advanced(fields.text("FIELD", tr("Class field"), tip))[0]
+
+
+def drawn_labels() -> Field:
+    """Return labels as polygons or points."""
+    tip = tr(
+        "Polygons or points whose class field holds cloud, low cloud, high cloud, shadow, clear, "
+        "ground, water or snow, or a legend's numbers."
+    )
+    return fields.shapes("DRAWN", tr("Drawn labels"), tip, "--labels", points=True)
+
+
+def study(samples: int) -> list[Field]:
+    """Return the inputs of training and ranking."""
+    scenes = tr("Scenes or feature stacks"), scene_tip()
+    labels = (
+        tr("Or label layers, one for each scene"),
+        tr("Rasters, polygons or points, in the order of the scenes."),
+    )
+    form = tr("Form of the ResNet"), tr("If not set, dense. The paper's is patch, which is slow.")
+    drawn = tr("Pixels to train on"), tr("At most this many are drawn from the labels.")
+    rounds = tr("Rounds"), tr("Boosting rounds, trees of a forest, or fives of ResNet steps.")
+    folds = tr("Validation folds"), tr("0 skips the validation.")
+    seed = tr("Random seed"), tr("The same seed and inputs give the same model.")
+    return [
+        fields.layers("INPUT", *scenes, "--scene"),
+        drawn_labels(),
+        fields.layers("LABELS", *labels, vectors=True, optional=True),
+        *legend("LEGEND", tr("Legend of the labels")),
+        class_field(),
+        offset(),
+        *recipe(tr("the stack's, or {:g} m").format(choices.TRAINING_RESOLUTION)),
+        *fields.advanced(
+            fields.choice("RESNET_FORM", *form, choices.RESNET_FORMS, default=None),
+            fields.number("SAMPLES", *drawn, samples, (100, 5e6), True),
+            fields.number("ROUNDS", *rounds, choices.TRAINING_ROUNDS, (1, 1000), True),
+            fields.number("FOLDS", *folds, choices.TRAINING_FOLDS, (0, 50), True),
+            fields.number("SEED", *seed, 0, (0, 2**31 - 1), True),
+        ),
+        *reading(),
+    ]
+
+
+def report() -> Field:
+    """Return the main output, a page for the results viewer."""
+    return fields.output("OUTPUT", tr("Report"), tr("HTML files (*.html)"))
+
+
+def table(label: str) -> Field:
+    """Return an optional CSV output."""
+    return fields.output("TABLE", label, tr("CSV files (*.csv)"), optional=True)
 
 
 def resolution(tip: str) -> Field:

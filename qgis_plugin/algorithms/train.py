@@ -10,7 +10,7 @@ class Train(Algorithm):
     """Scenes and labels to a model."""
 
     command = "train"
-    keywords = "train,classifier,xgboost,supervised,model"
+    keywords = "train,classifier,xgboost,random forest,svm,resnet,supervised,model"
 
     def displayName(self) -> str:
         """Return the name in the Toolbox."""
@@ -19,40 +19,26 @@ class Train(Algorithm):
     def shortHelpString(self) -> str:
         """Return the help beside the form."""
         return tr(
-            "Trains a classifier on scenes and their label rasters, paired in the order listed. "
-            "Classes and scenes get equal weight.\n"
-            "The log reports accuracy on scenes, or on parts of them, that were held out."
+            "Trains a classifier on a scene and polygons or points drawn over it, or on many "
+            "scenes and their label layers, paired in the order listed. Classes and scenes get "
+            "equal weight.\n"
+            "The report gives the accuracy on scenes, shapes or blocks that were held out. "
+            "To fix a few mistakes of the bundled model, refine it instead."
         )
 
     def fields(self) -> list[Field]:
         """Return the form."""
-        samples = tr("Pixels to train on"), tr("At most this many are drawn from the labels.")
-        rounds = tr("Boosting rounds"), tr("More rounds fit more closely, and mask more slowly.")
-        folds = tr("Validation folds"), tr("0 skips the validation.")
-        seed = tr("Random seed"), tr("The same seed and inputs give the same model.")
+        kinds = "XGBoost", tr("Random forest"), tr("Linear SVM"), tr("ResNet (needs torch)")
+        tip = tr("XGBoost masks fastest.")
+        page = tr("Training report"), tr("HTML files (*.html)")
         return [
-            fields.layers("INPUT", tr("Scenes or feature stacks"), shared.scene_tip(), "--scene"),
-            fields.layers(
-                "LABELS", tr("Label rasters"), tr("One for each scene, in the same order.")
-            ),
-            *shared.legend("LEGEND", tr("Legend of the labels")),
-            shared.offset(),
+            *shared.study(choices.TRAINING_SAMPLES),
+            fields.choice("CLASSIFIER", tr("Classifier"), tip, choices.CLASSIFIERS, kinds),
             *fields.advanced(
-                shared.feature_groups(
-                    None, tr("If not set, the stack's, or {}.").format(choices.TRAINING_FEATURES)
-                ),
-                shared.use_bands(None),
-                shared.resolution(
-                    tr("If not set, the stack's, or {:g} m.").format(choices.TRAINING_RESOLUTION)
-                ),
-                fields.choice("CLASSIFIER", tr("Classifier"), "", choices.CLASSIFIERS),
-                fields.number("SAMPLES", *samples, choices.TRAINING_SAMPLES, (100, 5e6), True),
-                fields.number("ROUNDS", *rounds, choices.TRAINING_ROUNDS, (1, 5000), True),
-                fields.number("FOLDS", *folds, choices.TRAINING_FOLDS, (0, 50), True),
-                fields.number("SEED", *seed, 0, (0, 2**31 - 1), True),
+                shared.feature_groups(tr("the stack's, or {}").format(choices.TRAINING_FEATURES))
             ),
-            *shared.reading(),
             fields.output("OUTPUT", tr("Model"), shared.model_filter()),
+            fields.output("REPORT", *page, optional=True, by_default=True),
         ]
 
     def numbers(self) -> dict[str, str]:

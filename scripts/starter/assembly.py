@@ -3,6 +3,7 @@
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from affine import Affine
@@ -22,7 +23,7 @@ from scripts.starter.patches import SIDE, Dice
 from scripts.starter.targets import codes
 
 ACROSS, GAP = 14, 64  # patches lie in a mosaic, with the network's reach of nodata between them
-SAMPLES, ROUNDS = 600_000, 16
+SAMPLES, ROUNDS, RESNET_ROUNDS = 600_000, 16, 200
 # The trainer weighs all classes alike. These are the odds that we want instead.
 PRIORS = {
     choices.LOW_CLOUD: 1.0,
@@ -47,33 +48,43 @@ def assemble(composer: Composer, network: Network | None, folder: Path, seed: in
     """Write both models. With no network, they are trees on S+C: the baseline that it replaced."""
     folder.mkdir(parents=True, exist_ok=True)
     dice = Dice(seed)
-    for name, mosaics in MOSAICS.items():
+    for name in MOSAICS:
+        bands = BANDS if name == starter.SWIR else choices.DEFAULT_BANDS
+        optional = tuple(band for band in ("B10", "B12") if band in bands)
+        groups, rounds = ("N", ROUNDS) if network else ("S+C", 100)
+        recipe = Recipe(bands, groups, WORKING_SIZE, optional, network=network)
+        settings: dict[str, Any] = {"samples": SAMPLES, "rounds": rounds, "folds": 0, "seed": seed}
         with tempfile.TemporaryDirectory() as scratch:
-            pairs = [
-                _write_mosaic(composer, dice, absent, Path(scratch, str(number)))
-                for number, absent in enumerate(mosaics)
-            ]
-            bands = BANDS if name == starter.SWIR else choices.DEFAULT_BANDS
-            optional = tuple(band for band in ("B10", "B12") if band in bands)
-            groups, rounds = ("N", ROUNDS) if network else ("S+C", 100)
-            recipe = Recipe(bands, groups, WORKING_SIZE, optional, network=network)
-            scenes, labels = zip(*pairs, strict=True)
-            train(
-                scenes,
-                labels,
-                folder / name,
-                features=recipe,
-                samples=SAMPLES,
-                rounds=rounds,
-                folds=0,
-                seed=seed,
-                offset=0,
-            )
-        model = load_model(folder / name)
-        bias = model.trees.bias + np.log([PRIORS[code] for code in model.classes])
-        provenance = PROVENANCE | {key: model.provenance[key] for key in ("samples", "seed")}
-        trees = replace(model.trees, bias=bias)
-        save_model(replace(model, trees=trees, provenance=provenance), folder / name)
+            scenes, labels = _mosaics(composer, dice, name, Path(scratch))
+            train(scenes, labels, folder / name, features=recipe, offset=0, **settings)
+        _finish(folder / name)
+
+
+def assemble_resnet(composer: Composer, folder: Path, seed: int) -> None:
+    """Write the dense ResNet that stacks of group Deep use unless they are given another."""
+    with tempfile.TemporaryDirectory() as scratch:
+        scenes, labels = _mosaics(composer, Dice(seed), starter.FOUR_BANDS, Path(scratch))
+        path = folder / starter.RESNET
+        sizes: dict[str, Any] = {"samples": SAMPLES, "rounds": RESNET_ROUNDS, "folds": 0}
+        train(scenes, labels, path, classifier="resnet", offset=0, seed=seed, **sizes)
+    _finish(path)
+
+
+def _finish(path: Path) -> None:
+    """Set the odds of the classes, and name the real sources in place of the mosaics."""
+    model = load_model(path)
+    bias = model.scorer.bias + np.log([PRIORS[code] for code in model.classes])
+    provenance = PROVENANCE | {key: model.provenance[key] for key in ("samples", "seed")}
+    save_model(replace(model, scorer=replace(model.scorer, bias=bias), provenance=provenance), path)
+
+
+def _mosaics(composer: Composer, dice: Dice, name: str, folder: Path) -> list[tuple[Path, ...]]:
+    """Write the mosaics of one model; return their scenes, and their labels."""
+    pairs = [
+        _write_mosaic(composer, dice, absent, folder / str(number))
+        for number, absent in enumerate(MOSAICS[name])
+    ]
+    return list(zip(*pairs, strict=True))
 
 
 def _write_mosaic(

@@ -13,6 +13,7 @@ from cloudmask_core.masks.legends import parse_legend
 from cloudmask_core.masks.reader import MaskReader
 from cloudmask_core.scene.reader import Holes, SceneReader
 from cloudmask_core.scene.scene import SceneOptions, find_product, open_scene
+from scripts.labelled import labelled_chips
 
 BANDS = ("B02", "B03", "B04", "B08", "B10", "B11", "B12")
 BLUE, GREEN, RED, NIR, CIRRUS, SWIR1, SWIR2 = range(7)
@@ -32,10 +33,15 @@ class Chip:
 
     name: str
     path: Path
-    level: str
+    options: SceneOptions
     image: Planes
     scl: Array | None = None
     people: Array | None = None
+
+    @property
+    def level(self) -> str:
+        """The processing level."""
+        return self.options.level
 
     @property
     def source(self) -> str:
@@ -73,7 +79,7 @@ def read_chip(
             if "SCL" in dataset.descriptions:
                 codes = dataset.read(dataset.count, out_shape=image.shape[1:])
                 scl = parse_legend("sen2cor").table[codes]
-    return Chip(name, data / name, options.level, image, scl, meanings(*labels) if labels else None)
+    return Chip(name, data / name, options, image, scl, meanings(*labels) if labels else None)
 
 
 def unlabelled(data: Path) -> Iterator[Chip]:
@@ -86,18 +92,8 @@ def unlabelled(data: Path) -> Iterator[Chip]:
         yield read_chip(data, f"products/{name}", SceneOptions(level=level), 20)
 
 
-def labelled(data: Path, size: float = WORKING_SIZE) -> Iterator[Chip]:
-    """Yield the chips that people labelled, but for `ijgr`, whose label is plainly wrong."""
-
-    def chip(path: Path, level: str, labels: Path, legend: str) -> Chip:
-        name = path.relative_to(data).as_posix()
-        return read_chip(data, name, SceneOptions(offset=0, level=level), size, (labels, legend))
-
-    for folder in sorted(data.glob("labelled/drivendata/*/")):
-        if folder.name != "ijgr":
-            yield chip(folder, "l2a", folder / "label.tif", "binary")
-    # Many Biome chips leave their shadows inside "clear", so 0 only rules out cloud.
-    for path in sorted(data.glob("labelled/landsat8-biome/*[0-9].tif")):
-        yield chip(path, "l1c", path.with_stem(f"{path.stem}_label"), "cloudsen12,0=not cloud")
-    for path in sorted(data.glob("labelled/alberta-shadows/*[0-9].tif")):
-        yield chip(path, "l2a", path.with_stem(f"{path.stem}_shadow"), "shadow")
+def labelled(data: Path) -> Iterator[Chip]:
+    """Yield the chips that people labelled."""
+    for chip in labelled_chips(data):
+        options = SceneOptions(offset=0, level=chip.level)
+        yield read_chip(data, chip.name, options, WORKING_SIZE, (chip.labels, chip.legend))

@@ -1,0 +1,95 @@
+"""Opening scenes with their labels, for the jobs that learn from them."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cloudmask_core.arrays import Array
+from cloudmask_core.errors import CloudmaskError, OffsetUnknownError
+from cloudmask_core.features.recipe import Recipe
+from cloudmask_core.jobs.lists import one_each
+from cloudmask_core.jobs.opening import MaskOptions, is_layer, open_labels
+from cloudmask_core.jobs.samples import Labelled
+from cloudmask_core.jobs.sources import Source, Stack, open_source
+from cloudmask_core.masks.legends import Legend
+from cloudmask_core.masks.reader import MaskReader
+from cloudmask_core.raster.files import PathName
+from cloudmask_core.scene.product import Product
+from cloudmask_core.scene.scene import SceneOptions
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Pair(Labelled):
+    """`skipped` counts the features of a layer that were left out, by cause."""
+
+    name: str
+    legend: Legend
+    files: Sequence[PathName]
+    skipped: dict[str, int]
+
+
+def pair_up(
+    sources: Sequence[Source], labels: Sequence[PathName], legend: object, field: str | None
+) -> list[Pair]:
+    """Check each scene's labels. Numbers with no legend named are taken for our own codes."""
+    if len(sources) != len(labels):
+        raise CloudmaskError(
+            "Each scene needs one raster or layer of labels, "
+            f"but there are {len(sources)} scenes and {len(labels)} of those."
+        )
+    pairs, legends = [], one_each(legend, labels, "--legend", "labels")
+    for source, path, text in zip(sources, labels, legends, strict=True):
+        opener: Callable[[], Any] = partial(open_labels, path, text, field, MaskOptions(), True)
+        with opener() as opened:
+            opened.place_on(source.grid, source.name)
+        if is_layer(path):  # it is in memory, and has had its say in the log
+            opener = partial(nullcontext, opened)
+        left_out = {} if isinstance(opened, MaskReader) else dict(opened.skipped)
+        files = [*source.files, path, *opened.files]
+        pairs.append(Pair(source, opener, opened.name, opened.legend, files, left_out))
+    return pairs
+
+
+def skipped(pairs: Sequence[Pair], usable: Array) -> dict[str, int]:
+    """Count what was left out, by cause. `usable` marks the samples that have data."""
+    counts: Counter[str] = Counter({"pixels on nodata": int(np.count_nonzero(~usable))})
+    for pair in pairs:
+        counts.update({f"features with {cause}": n for cause, n in pair.skipped.items()})
+    return dict(+counts)
+
+
+def open_all(
+    inputs: Sequence[Product | Stack], recipe: Recipe, options: SceneOptions
+) -> list[Source]:
+    """Open every scene. One that is white all over may take the offset that all the others share.
+
+    Such a scene can never prove its own, and a tenth more or less leaves it a white scene.
+    """
+    opened: dict[int, Source] = {}
+    overcast: dict[int, OffsetUnknownError] = {}
+    for index, found in enumerate(inputs):
+        try:
+            opened[index] = open_source(found, recipe, recipe.names, options)
+        except OffsetUnknownError as error:
+            if not error.overcast:
+                raise
+            overcast[index] = error
+    offsets = {source.tags.get("CLOUDMASK_OFFSET") for source in opened.values()}
+    for index, unknown in overcast.items():
+        if offsets not in ({"0"}, {"-1000"}):
+            raise unknown
+        shared = replace(options, offset=str(next(iter(offsets))))
+        log.warning(
+            "%s is too bright to show its offset, so it is trained on with the other scenes' %s.",
+            *(inputs[index].name, shared.offset),
+        )
+        opened[index] = open_source(inputs[index], recipe, recipe.names, shared)
+    return [opened[index] for index in range(len(inputs))]

@@ -1,0 +1,43 @@
+"""`cloudmask:refine`."""
+
+from ..core import tr
+from . import fields, shared
+from .base import Algorithm
+from .fields import Field
+
+
+class Refine(Algorithm):
+    """A model and a few drawn samples to a corrected model."""
+
+    command = "refine"
+    keywords = "correct,fix,polygons,fine-tune,samples"
+
+    def displayName(self) -> str:
+        """Return the name in the Toolbox."""
+        return tr("Refine a model with drawn samples")
+
+    def shortHelpString(self) -> str:
+        """Return the help beside the form."""
+        return tr(
+            "Draw a few small polygons where a mask is wrong, and give each its true class. One "
+            "class is enough. The new model corrects pixels that look like those, and leaves the "
+            "rest as they were.\nThen run Mask clouds with it. That algorithm's uncertainty output "
+            "shows where drawing helps most. If the correction goes too far, draw there too."
+        )
+
+    def fields(self) -> list[Field]:
+        """Return the form."""
+        labels = tr("Or a label raster"), tr("In place of drawn labels.")
+        return [
+            shared.scene(),
+            shared.drawn_labels(),
+            *fields.advanced(
+                fields.raster("LABELS", *labels, optional=True),
+                *shared.legend("LEGEND", tr("Legend of the labels")),
+            ),
+            shared.class_field(),
+            shared.model(tr("The model to correct. If not set, a bundled one.")),
+            shared.offset(),
+            *shared.reading(),
+            fields.output("OUTPUT", tr("Refined model"), shared.model_filter()),
+        ]

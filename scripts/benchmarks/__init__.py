@@ -1,0 +1,1 @@
+"""Each part of the product timed beside its peer."""
