@@ -87,3 +87,16 @@ def test_classes_that_cannot_be_read_are_named(scene, tmp_path, values, options,
     with pytest.raises(CloudmaskError, match=cause):
         jobs.train(scene, write_layer(tmp_path / "l.geojson", drawn), tmp_path / "m", **options)
     assert files_in(tmp_path) == {"l.geojson"}
+
+
+@pytest.mark.parametrize("classifier", ["xgboost", "rf", "svm"])
+def test_one_polygon_a_class_trains_and_says_that_it_cannot_be_validated(
+    scene, places, tmp_path, classifier, caplog
+):
+    drawn = [(box(x, y, x + 3, y + 3), code) for code, x, y in (places[0], places[-1])]
+    layer = write_layer(tmp_path / "l.geojson", drawn)
+    options = {"classifier": classifier, "report": tmp_path / "r.html"}
+    model = jobs.train(scene, layer, tmp_path / "m", **options).output
+    assert "All the water is in one place" in caplog.text
+    mask = read(jobs.predict(scene, tmp_path / "m.tif", model=model).output)
+    assert [mask[y + 1, x + 1] for _, x, y in (places[0], places[-1])] == [2, 6]

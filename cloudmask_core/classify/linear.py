@@ -1,10 +1,10 @@
 """Scores that are linear in the planes: the SVM's, and those of the ResNet's last layer."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cloudmask_core.arrays import Array
+from cloudmask_core.arrays import Array, coerce
 from cloudmask_core.simd import kernel
 
 CHUNK = 1024  # pixels
@@ -23,9 +23,7 @@ class Linear:
     bias: Array  # (classes)
 
     def __post_init__(self) -> None:
-        for field, dtype in zip(fields(self), ("i4", "f4", "f4", "f4"), strict=True):
-            array = np.asarray(getattr(self, field.name)).astype(dtype, "C", casting="same_kind")
-            object.__setattr__(self, field.name, array)
+        coerce(self, "i4 f4 f4 f4")
 
     def check(self, planes: int, classes: int) -> None:
         """Raise ValueError unless every index is in range: the kernel does not look."""

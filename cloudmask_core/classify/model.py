@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -16,6 +17,7 @@ import numpy as np
 from cloudmask_core.arrays import Array
 from cloudmask_core.choices import CLASS_NAMES, CLASSIFIERS, LEVELS
 from cloudmask_core.classify.linear import Linear
+from cloudmask_core.classify.refinement import Refinement
 from cloudmask_core.classify.trees import Trees
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.features.recipe import Recipe, under
@@ -24,7 +26,6 @@ FORMAT = "cloudmask-model"
 VERSION = 1
 MANIFEST = "manifest.json"
 MAX_EXPANDED_BYTES = 512 << 20
-LEAST_SHARE = 0.002
 
 DAMAGE = (  # what reading untrusted settings and arrays can raise
     ArithmeticError,
@@ -47,7 +48,7 @@ DAMAGE = (  # what reading untrusted settings and arrays can raise
 class Model:
     """`classes` names each mask code, in the order of the scores; `levels` is empty if unknown.
 
-    `refinement` adds to the logarithms of the classifier's probabilities, once they are tempered.
+    `refinement` corrects the classifier's probabilities.
     """
 
     recipe: Recipe
@@ -56,7 +57,7 @@ class Model:
     classifier: str
     scorer: Trees | Linear
     provenance: Mapping[str, Any]
-    refinement: Trees | None = None
+    refinement: Refinement | None = None
 
     @cached_property
     def used(self) -> Array:
@@ -76,12 +77,12 @@ class Model:
 
     def probabilities(self, planes: Array) -> Array:
         """Return class probabilities (classes, ...) from the planes of `plane_names`."""
-        flat, compact = planes.reshape(len(planes), -1), self._compact
+        flat, compact = planes.reshape(len(planes), math.prod(planes.shape[1:])), self._compact
         shares = compact.scorer.scores(flat)
         if self.classifier != "rf":
             shares = _softmax(shares)
         if compact.refinement:
-            shares = _softmax(tempered(shares) + compact.refinement.scores(flat))
+            shares = compact.refinement.correct(shares, flat)
         return shares.reshape(-1, *planes.shape[1:])
 
     @cached_property
@@ -91,11 +92,6 @@ class Model:
     def _renumbered(self, numbers: Array) -> "Model":
         refinement = self.refinement.renumbered(numbers) if self.refinement else None
         return replace(self, scorer=self.scorer.renumbered(numbers), refinement=refinement)
-
-
-def tempered(shares: Array) -> Array:
-    """Return logarithms of probabilities that are never too certain to be overruled."""
-    return np.log(shares + np.float32(LEAST_SHARE))
 
 
 def _softmax(scores: Array) -> Array:
@@ -174,7 +170,7 @@ def _assemble(manifest: Mapping[str, Any], arrays: Mapping[str, Array]) -> Model
             **under("scorer", arrays)
         ),
         dict(manifest["provenance"]),
-        Trees(**under("refinement", arrays)) if manifest["refined"] else None,
+        Refinement(**under("refinement", arrays)) if manifest["refined"] else None,
     )
     if not (
         (manifest["format"], manifest["version"]) == (FORMAT, VERSION)
@@ -183,6 +179,7 @@ def _assemble(manifest: Mapping[str, Any], arrays: Mapping[str, Array]) -> Model
         and set(model.levels) <= set(LEVELS[1:])
         and list(model.classes) == sorted(model.classes.keys() & CLASS_NAMES.keys())
         and len(model.classes) > 1
+        and isinstance(model.provenance.get("refined_on", []), list)
         and all(name.isprintable() for name in model.classes.values())
     ):
         raise ValueError("its manifest is not valid")

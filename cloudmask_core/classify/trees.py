@@ -1,11 +1,11 @@
 """Decision trees as plain node arrays."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from cloudmask_core.arrays import Array
+from cloudmask_core.arrays import Array, coerce
 from cloudmask_core.classify.bitwise import BitwiseTrees, compile_trees
 from cloudmask_core.classify.walk import Walk, compile_walk
 
@@ -29,10 +29,7 @@ class Trees:
     bias: Array  # (classes)
 
     def __post_init__(self) -> None:
-        dtypes = "i4", "f4", "i4", "?", "f4", "i4", "i4", "f4"
-        for field, dtype in zip(fields(self), dtypes, strict=True):
-            array = np.asarray(getattr(self, field.name)).astype(dtype, "C", casting="same_kind")
-            object.__setattr__(self, field.name, array)
+        coerce(self, "i4 f4 i4 ? f4 i4 i4 f4")
 
     def check(self, planes: int, classes: int) -> None:
         """Raise ValueError unless every index is in range: the kernels do not look."""
@@ -59,14 +56,6 @@ class Trees:
     def renumbered(self, numbers: Array) -> "Trees":
         """Return the same trees with `numbers[plane]` for each plane."""
         return replace(self, feature=np.where(self.feature >= 0, numbers[self.feature.clip(0)], -1))
-
-    def joined(self, other: "Trees") -> "Trees":
-        """Return the ensemble whose scores are the sum of both's."""
-        nodes = len(self.feature)
-        moved = replace(other, children=other.children + nodes, root=other.root + nodes)
-        names = [field.name for field in fields(self) if field.name != "bias"]
-        arrays = {n: np.concatenate([getattr(self, n), getattr(moved, n)]) for n in names}
-        return Trees(**arrays, bias=self.bias + other.bias)
 
     def scores(self, planes: Array) -> Array:
         """Return scores (classes, pixels) for float32 planes (planes, pixels)."""

@@ -49,7 +49,7 @@ def _twice(first: np.ufunc, second: np.ufunc, band: Plane) -> Plane:
 
 
 @inline
-def _decay(x: Any) -> Any:
+def decay(x: Any) -> Any:
     """Return exp(-x) as (exp(-x / 64)) ** 64 by its series: `math.exp` does not vectorise."""
     one = np.float32(1)
     t = min(x, np.float32(30)) * np.float32(1 / 64)
@@ -75,7 +75,7 @@ def bilateral(band: Plane) -> Plane:
                 far = np.float32(((dy - RADIUS) ** 2 + (dx - RADIUS) ** 2) / (2 * SPATIAL_SIGMA**2))
                 for x in range(width):
                     step = line[x] - centre[x]
-                    weight = _decay(far + steepness * step * step)
+                    weight = decay(far + steepness * step * step)
                     total[x] += weight * step if step == step else np.float32(0)
                     mass[x] += weight if step == step else np.float32(0)
         for x in range(width):

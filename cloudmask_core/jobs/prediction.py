@@ -89,7 +89,7 @@ def predict(
         found = find_input(scene, options)
         model_path, loaded = choose_model(model, found.bands)
         source = open_source(found, loaded.recipe, loaded.plane_names, options)
-        _check_level(loaded, source)
+        check_level(loaded, source)
         grid = source.grid.at(resolution) if resolution else source.grid
         grid.check_size(f"The mask at {grid.pixel_size:g} m")
         cleanup = Cleanup(grid.pixel_metres, buffer, min_area)
@@ -168,7 +168,8 @@ def choose_model(given: PathName | None, bands: Collection[str]) -> tuple[Path, 
     return path, load_starter(path)
 
 
-def _check_level(model: Model, source: Source) -> None:
+def check_level(model: Model, source: Source) -> None:
+    """Refuse a scene of a processing level that the model has never seen."""
     if model.levels and source.level and source.level not in model.levels:
         raise CloudmaskError(
             f"{source.name} is {source.level.upper()}, but the model was trained on "

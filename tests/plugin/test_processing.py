@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from rasters import SIX_BANDS, at, files_in, read, write, write_mask
+from rasters import SIX_BANDS, at, box, files_in, read, write, write_layer, write_mask
 
 
 def memory_layer(qgis, name, boxes):
@@ -103,3 +103,26 @@ def test_a_chosen_python_is_used_and_a_missing_one_is_named(qgis, processing, sc
     monkeypatch.setenv("CLOUDMASK_PYTHON", "no-such-python")
     with pytest.raises(qgis.QgsProcessingException, match="no-such-python, does not exist"):
         processing.run("cloudmask:predict", inputs)
+
+
+def test_only_selected_polygons_train_and_unsaved_edits_count(qgis, processing, scene, tmp_path):
+    words = ["Cloud", "clear", "cloud", "CLEAR", "nonsense"]
+    layer = memory_layer(
+        qgis, "drawn", [((9 * n, 0, 9 * n + 5, 5), w) for n, w in enumerate(words)]
+    )
+    layer.selectByExpression("class != 'nonsense'")
+    selection = qgis.QgsProcessingFeatureSourceDefinition(layer.id(), selectedFeaturesOnly=True)
+    inputs = {"INPUT": [str(scene)], "DRAWN": selection, "CLASSIFIER": 1, "ROUNDS": 5}
+    outputs = {"OUTPUT": "TEMPORARY_OUTPUT", "REPORT": "TEMPORARY_OUTPUT"}
+    page = Path(processing.run("cloudmask:train", inputs | outputs)["REPORT"]).read_text("utf-8")
+    assert "<td>cloud</td><td>50</td>" in page
+
+    saved = write_layer(tmp_path / "l.geojson", [(box(0, 0, 5, 5), "snow")])
+    layer = qgis.QgsProject.instance().addMapLayer(qgis.QgsVectorLayer(str(saved), "saved"))
+    layer.startEditing()
+    layer.changeAttributeValue(0, 0, "water")
+    inputs = {"INPUT": str(scene), "DRAWN": layer.id(), "OUTPUT": "TEMPORARY_OUTPUT"}
+    model = processing.run("cloudmask:refine", inputs)["OUTPUT"]
+    layer.rollBack()
+    inputs = {"INPUT": str(scene), "MODEL": model, "OUTPUT": "TEMPORARY_OUTPUT"}
+    assert np.mean(read(processing.run("cloudmask:predict", inputs)["OUTPUT"])[:5, :5] == 6) > 0.8

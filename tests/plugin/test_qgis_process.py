@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from rasters import SIX_BANDS, files_in, read, write, write_safe
+from rasters import SIX_BANDS, box, files_in, read, write, write_layer, write_safe
 
 from cloudmask_core import choices, jobs
 
@@ -52,3 +52,22 @@ def test_the_cores_error_reaches_the_user(qgis_process, simulated, tmp_path):
     with pytest.raises(RuntimeError, match=r"three\.tif lacks B08"):
         qgis_process("predict", INPUT=scene, OUTPUT=tmp_path / "mask.tif")
     assert files_in(tmp_path) <= {"three.tif", "three.tif.aux.xml"}
+
+
+def test_the_winner_of_a_ranking_can_be_refined(qgis_process, scene, labels, tmp_path):
+    inputs = {"INPUT": [scene], "LABELS": [labels], "FEATURES": "S; S+M", "CLASSIFIER": [1, 2]}
+    outputs = {"OUTPUT": tmp_path / "rank.html", "BEST_MODEL": tmp_path / "best.cloudmask"}
+    ranked = qgis_process("rank", ROUNDS=5, SAMPLES=2000, **inputs, **outputs)
+    assert ranked["BALANCED_ACCURACY"] > 0.7
+    drawn = write_layer(tmp_path / "drawn.geojson", [(box(0, 0, 4, 4), "snow")])
+    refined = qgis_process(
+        "refine",
+        INPUT=scene,
+        DRAWN=drawn,
+        MODEL=ranked["BEST_MODEL"],
+        OUTPUT=tmp_path / "r.cloudmask",
+    )
+    outputs = {"OUTPUT": tmp_path / "mask.tif", "UNCERTAINTY": tmp_path / "doubt.tif"}
+    results = qgis_process("predict", INPUT=scene, MODEL=refined["OUTPUT"], **outputs)
+    assert np.mean(read(results["OUTPUT"])[:4, :4] == 7) > 0.8
+    assert read(results["UNCERTAINTY"]).max() > 0.9

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from rasters import SIX_BANDS, box, files_in, read, write, write_layer, write_mask
+
+from cloudmask_core import jobs
+from cloudmask_core.errors import CloudmaskError
+
+PANS = [(20, 30), (150, 10), (60, 170), (200, 210)]  # the corners of squares of 24 pixels
+
+
+@pytest.fixture(scope="module")
+def salty(simulated, tmp_path_factory):
+    """The scene with pans of a bright ground that is much like cloud, and where they are."""
+    image, inside = simulated[0].copy(), np.zeros((256, 256), bool)
+    for left, top in PANS:
+        inside[top : top + 24, left : left + 24] = True
+    noise = np.random.default_rng(0).normal(1, 0.02, inside.sum())
+    image[:, inside] = np.outer([5200, 4800, 4300, 6900, 4500, 3900], noise)
+    return write(tmp_path_factory.mktemp("salty") / "s.tif", image, SIX_BANDS), inside
+
+
+@pytest.fixture
+def mask(salty, tmp_path):
+    return lambda model: read(jobs.predict(salty[0], tmp_path / "m.tif", model=model).output)
+
+
+def drawn(folder, word, pan=0):
+    left, top = PANS[pan]
+    corners = (left, top), (left + 10, top + 9), (left + 19, top + 20)
+    return write_layer(folder / "l.geojson", [(box(x, y, x + 4, y + 4), word) for x, y in corners])
+
+
+@pytest.mark.parametrize("classifier", [None, "rf", "svm"])
+def test_one_class_drawn_in_one_place_fixes_its_kind_and_keeps_the_rest(
+    salty, scene, labels, mask, tmp_path, classifier
+):
+    quick = {"rounds": 8, "samples": 3000, "folds": 0, "classifier": classifier}
+    base = classifier and jobs.train(scene, labels, tmp_path / "base", **quick).output
+    result = jobs.refine(salty[0], drawn(tmp_path, "Ground"), tmp_path / "new", model=base)
+    before, after, pans = mask(base), mask(result.output), salty[1]
+    assert result.samples == {"ground": 48}
+    assert result.right_before["ground"] < 0.3 < 0.85 < result.right_after["ground"]
+    assert (before[pans] == 5).mean() < 0.3 < 0.8 < (after[pans] == 5).mean()
+    assert (before == after)[~pans].mean() > 0.97
+
+
+def test_a_refined_model_keeps_its_lesson_when_refined_again(salty, simulated, mask, tmp_path):
+    first = jobs.refine(salty[0], drawn(tmp_path, "clear"), tmp_path / "first").output
+    lakes = write_mask(tmp_path / "lakes.tif", 4 * ((simulated[1] == 6) & ~salty[1]))
+    after = mask(jobs.refine(salty[0], lakes, tmp_path / "second", model=first).output)
+    assert (after[salty[1]] >= 5).mean() > 0.8
+    assert (after[read(lakes) > 0] == 4).mean() > 0.8
+
+
+def test_a_class_that_the_model_lacks_is_named(salty, scene, simulated, tmp_path):
+    labels = write_mask(tmp_path / "l.tif", simulated[1])
+    model = jobs.train(
+        scene, labels, tmp_path / "m", legend="2-3=cloud,4-5=land,6-7=nodata", rounds=2
+    )
+    with pytest.raises(CloudmaskError, match="holds water, but the model knows only cloud, ground"):
+        jobs.refine(salty[0], drawn(tmp_path, "water"), tmp_path / "new", model=model.output)
+    assert "new" not in files_in(tmp_path)
+
+
+def test_uncertainty_is_the_lead_of_the_best_class_and_is_high_at_mistakes(
+    simulated, scene, tmp_path
+):
+    outputs = {"probabilities": tmp_path / "p.tif", "uncertainty": tmp_path / "u.tif"}
+    codes = read(jobs.predict(scene, tmp_path / "m.tif", **outputs).output)
+    shares, doubt = read(tmp_path / "p.tif"), read(tmp_path / "u.tif")
+    second, first = np.sort([shares[0] + shares[1], *shares[2:]], axis=0)[-2:]
+    np.testing.assert_allclose(doubt, 1 - first + second, atol=1e-5)
+    wrong = codes.clip(3) != simulated[1].clip(3)
+    assert doubt[wrong].mean() > 2 * doubt[~wrong].mean()
