@@ -22,8 +22,8 @@ from scripts.starter.compose import Composer
 log = logging.getLogger("starter")
 
 SEED = 0
-BASE_STEPS, BASE_RATE = 44_000, 4e-3
-LATER_STEPS, LATER_RATE = 6_000, 1e-3
+BASE_STEPS, BASE_RATE = 26_000, 4e-3
+LATER_STEPS, LATER_RATE = 4_000, 1e-3
 STAGES = ("base", *folds.FOLDS, "final", "trees-only", "resnet")
 
 

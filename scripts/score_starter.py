@@ -122,7 +122,7 @@ def draw_sheets(chips: list[corpus.Chip], work: Path, stage: str) -> None:
                 picture = Image.fromarray(np.asarray(array, np.uint8)).resize((THUMBNAIL - 2,) * 2)
                 sheet.paste(picture, (left, top + row * THUMBNAIL))
             ImageDraw.Draw(sheet).text((left, top), chip.path.stem[:24], "red")
-        sheet.save(work / "sheets" / f"{source.replace('/', '-')}.jpg", quality=90)
+        sheet.save(work / "sheets" / f"{source.replace('/', '-')}.png")
 
 
 def main() -> None:

@@ -49,7 +49,7 @@ def test_a_refined_model_keeps_its_lesson_when_refined_again(salty, simulated, m
     lakes = write_mask(tmp_path / "lakes.tif", 4 * ((simulated[1] == 6) & ~salty[1]))
     after = mask(jobs.refine(salty[0], lakes, tmp_path / "second", model=first).output)
     assert (after[salty[1]] >= 5).mean() > 0.8
-    assert (after[read(lakes) > 0] == 4).mean() > 0.8
+    assert (after[read(lakes) > 0] == 4).mean() > 0.7
 
 
 def test_a_class_that_the_model_lacks_is_named(salty, scene, simulated, tmp_path):

@@ -26,9 +26,10 @@ LIKENESS = {
     "B08_mean_20": (0.6, 0.04),
 }
 LEAST_SHARE = np.float32(0.002)  # no class is ruled out so firmly that it cannot come back
-MOST_CENTRES, CLOSE = 96, 0.1  # a pixel within this squared distance of a centre needs no other
-VARIANCES = (3, 10, 30, 100, 300)  # of f before any label is seen: how bold the correction is
-ENOUGH = 0.9  # the share of the drawn pixels that must come out right
+MOST_CENTRES, CLOSE = 64, 0.15  # a pixel within this squared distance of a centre needs no other
+PASSES = ((1, 1.2), (8, 4), (64, 16))  # the bumps' sharpness, and the variance of their prior
+LEAST_EVIDENCE = 10  # even one polygon counts as this many observations
+ENOUGH = 0.85  # the share of the drawn pixels that must come out right
 CHUNK = 512
 
 
@@ -40,10 +41,11 @@ class Refinement:
     reach: Array  # (inputs)
     floor: Array  # (inputs)
     centres: Array  # (bumps, inputs)
+    sharpness: Array  # (bumps); a bump is exp(-sharpness * squared distance / 2)
     weight: Array  # (bumps, classes)
 
     def __post_init__(self) -> None:
-        coerce(self, "i4 f4 f4 f4 f4")
+        coerce(self, "i4 f4 f4 f4 f4 f4")
 
     @classmethod
     def empty(cls, names: Sequence[str], usable: Sequence[str], classes: int) -> "Refinement":
@@ -51,17 +53,18 @@ class Refinement:
         used = [name for name in LIKENESS if name in usable]
         reach, floor = np.transpose([LIKENESS[name] for name in used])
         positions = np.array([names.index(name) for name in used])
-        return cls(positions, reach, floor, np.zeros((0, len(used))), np.zeros((0, classes)))
+        none = np.zeros((0, len(used))), np.zeros(0), np.zeros((0, classes))
+        return cls(positions, reach, floor, *none)
 
     def check(self, planes: int, classes: int) -> None:
         """Raise ValueError unless every index is in range: the kernel does not look."""
         bumps, inputs = self.centres.shape
         if not (
             self.planes.shape == self.reach.shape == self.floor.shape == (inputs,)
-            and self.weight.shape == (bumps, classes)
+            and (self.sharpness.shape, self.weight.shape) == ((bumps,), (bumps, classes))
             and 0 <= self.planes.min() <= self.planes.max() < planes
             and all(np.isfinite(values).all() for values in vars(self).values())
-            and self.reach.min() > 0 <= self.floor.min()
+            and min(self.reach.min(), self.sharpness.min()) > 0 <= self.floor.min()
         ):
             raise ValueError("its refinement is not well formed")
 
@@ -80,59 +83,69 @@ class Refinement:
 
     def correct(self, shares: Array, planes: Array) -> Array:
         """Return corrected probabilities (classes, pixels)."""
-        gain = np.exp(_bumps(self.places(planes), self.centres, self.weight).clip(-40, 40))
+        f = _bumps(self.places(planes), self.centres, self.sharpness, self.weight)
+        gain = np.exp(f.clip(-40, 40))
         shares = shares * gain + LEAST_SHARE * np.maximum(gain - 1, 0)
         return np.asarray(shares / shares.sum(axis=0))
 
     def fitted(self, shares: Array, planes: Array, allowed: Array, weights: Array) -> "Refinement":
-        """Add the gentlest bumps that put nearly all the drawn pixels in a class that is `allowed`.
+        """Add bumps that put the drawn pixels in a class that is `allowed`.
 
         `shares` are the model's probabilities so far; they and `allowed` are (classes, pixels).
+        Wide, gentle bumps come first. Narrow ones then see to the pixels that are still wrong,
+        where bolder wide ones would spoil much that was right.
         """
-        from scipy import optimize, special  # noqa: PLC0415 - prediction does without it
-
-        places = self.places(planes)
-        centres = _spread_out(places)
-        identity = np.eye(len(centres), dtype=np.float32)
-        values, vectors = np.linalg.eigh(_bumps(centres.T.copy(), centres, identity).astype(float))
-        whitening = vectors[:, values > 1e-3] / np.sqrt(values[values > 1e-3])
-        design, start = (
-            whitening.T @ _bumps(places, centres, identity),
-            np.log(shares + LEAST_SHARE),
-        )
-
-        def loss(flat: Array, variance: float) -> tuple[float, Array]:
-            logs = special.log_softmax(start + flat.reshape(len(start), -1) @ design, axis=0)
-            right = special.logsumexp(logs, axis=0, b=allowed)
-            errors = (np.exp(logs) - allowed * np.exp(np.minimum(logs - right, 0))) * weights
-            slope = (errors @ design.T).ravel() + flat / variance
-            return flat @ flat / (2 * variance) - right @ weights, slope
-
-        found = np.zeros(len(start) * len(design))
-        for variance in VARIANCES:
-            found = optimize.minimize(loss, found, variance, "L-BFGS-B", jac=True).x
-            best = np.argmax(start + found.reshape(len(start), -1) @ design, axis=0)
-            if np.average(allowed[best, np.arange(len(best))], weights=weights) >= ENOUGH:
+        places, start = self.places(planes), np.log(shares + LEAST_SHARE)
+        weights, result = weights * max(LEAST_EVIDENCE / weights.sum(), 1), self
+        for sharpness, variance in PASSES:
+            centres = _spread_out(places, CLOSE / sharpness)
+            steep = np.full(len(centres), sharpness, np.float32)
+            weight = _regress(places, centres, steep, start, allowed, weights * variance)
+            result = replace(
+                result,
+                centres=np.vstack([result.centres, centres]),
+                sharpness=np.append(result.sharpness, steep),
+                weight=np.vstack([result.weight, weight]),
+            )
+            start = start + _bumps(places, centres, steep, weight)
+            right = allowed[start.argmax(axis=0), np.arange(len(weights))]
+            if np.average(right, weights=weights) >= ENOUGH:
                 break
-        weight = whitening @ found.reshape(len(start), -1).T
-        return replace(
-            self,
-            centres=np.vstack([self.centres, centres]),
-            weight=np.vstack([self.weight, weight]),
-        )
+        return result
 
 
-def _spread_out(places: Array) -> Array:
+def _regress(
+    places: Array, centres: Array, sharpness: Array, start: Array, allowed: Array, weights: Array
+) -> Array:
+    """Return the bumps' likeliest weights, under a prior that gives f a variance of 1."""
+    from scipy import optimize, special  # noqa: PLC0415 - prediction does without it
+
+    each = centres, sharpness, np.eye(len(centres), dtype=np.float32)
+    values, vectors = np.linalg.eigh(_bumps(centres.T.copy(), *each).astype(float))
+    whitening = vectors[:, values > 1e-3] / np.sqrt(values[values > 1e-3])
+    design = whitening.T @ _bumps(places, *each)
+
+    def loss(flat: Array) -> tuple[float, Array]:
+        logs = special.log_softmax(start + flat.reshape(len(start), -1) @ design, axis=0)
+        right = special.logsumexp(logs, axis=0, b=allowed)
+        errors = (np.exp(logs) - allowed * np.exp(np.minimum(logs - right, 0))) * weights
+        return flat @ flat / 2 - right @ weights, (errors @ design.T).ravel() + flat
+
+    found = optimize.minimize(loss, np.zeros(len(start) * len(design)), method="L-BFGS-B", jac=True)
+    return np.asarray(whitening @ found.x.reshape(len(start), -1).T, np.float32, "C")
+
+
+def _spread_out(places: Array, close: float) -> Array:
     """Choose centres among the pixels, each time the one furthest from those so far."""
     distance, centres = np.full(places.shape[1], np.inf), list[Array]()
-    while len(centres) < MOST_CENTRES and distance.max() > CLOSE:
+    while len(centres) < MOST_CENTRES and distance.max() > close:
         centres.append(places[:, distance.argmax()])
         distance = np.minimum(distance, np.square(places - centres[-1][:, None]).sum(axis=0))
     return np.array(centres)
 
 
 @kernel
-def _bumps(places: Array, centres: Array, weight: Array) -> Array:
+def _bumps(places: Array, centres: Array, sharpness: Array, weight: Array) -> Array:
     """Return f (classes, pixels). Every loop runs along the pixels, and so vectorises."""
     out = np.zeros((weight.shape[1], places.shape[1]), np.float32)
     for start in range(0, places.shape[1], CHUNK):
@@ -143,8 +156,9 @@ def _bumps(places: Array, centres: Array, weight: Array) -> Array:
                 line = places[i, start:]
                 for x in range(len(near)):
                     near[x] += (line[x] - middle) * (line[x] - middle)
+            steepness = np.float32(0.5) * sharpness[bump]
             for x in range(len(near)):
-                near[x] = decay(np.float32(0.5) * near[x])
+                near[x] = decay(steepness * near[x])
             for c, factor in enumerate(weight[bump]):
                 into = out[c, start:]
                 for x in range(len(near)):

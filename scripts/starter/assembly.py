@@ -50,7 +50,7 @@ def assemble(composer: Composer, network: Network | None, folder: Path, seed: in
     dice = Dice(seed)
     for name in MOSAICS:
         bands = BANDS if name == starter.SWIR else choices.DEFAULT_BANDS
-        optional = tuple(band for band in ("B10", "B12") if band in bands)
+        optional = tuple(band for band in ("B10", "B11", "B12") if band in bands)
         groups, rounds = ("N", ROUNDS) if network else ("S+C", 100)
         recipe = Recipe(bands, groups, WORKING_SIZE, optional, network=network)
         settings: dict[str, Any] = {"samples": SAMPLES, "rounds": rounds, "folds": 0, "seed": seed}

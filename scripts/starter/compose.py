@@ -9,10 +9,10 @@ from scipy import ndimage
 from cloudmask_core.arrays import Array, Plane, Planes
 from scripts.starter.corpus import BLUE, CIRRUS, NIR, SWIR1, SWIR2
 from scripts.starter.patches import SIDE, Dice, Shelf, blur, surface_of, through_air
-from scripts.starter.surfaces import IS_SNOW, IS_WATER, Surfaces
+from scripts.starter.surfaces import IS_SNOW, IS_WATER, Surfaces, with_relief
 from scripts.starter.targets import CLOUD, SNOW, WINTRY, Example
 
-REAL_SHARE = 0.5
+SHARES = (0.5, 0.44, 0.06)  # of real patches, composites, and made-up overcast
 PEOPLE_WEIGHT = 1.6
 REACH = 56  # the furthest that a shadow lies from its cloud, in pixels
 WIDE = SIDE + 2 * REACH
@@ -39,7 +39,8 @@ class Composer:
 
     def patch(self, dice: Dice) -> tuple[Planes, Planes]:
         """Return reflectance with every band that the source has, and targets."""
-        image, targets = self._from_life(dice) if dice.chance(REAL_SHARE) else self._made_up(dice)
+        makers = self._from_life, self._made_up, _overcast
+        image, targets = makers[dice.rng.choice(3, p=SHARES)](dice)
         if dice.chance(0.08):  # the edge of a swath
             y, x = np.mgrid[:SIDE, :SIDE] - SIDE // 2
             angle = dice.between(0, 2 * np.pi)
@@ -90,18 +91,16 @@ class Composer:
 
         total, thin, cirrus = zero.copy(), zero.copy(), zero + dice.scale(0.0005, 0.003)
         # Over high, dry land the cirrus band sees the ground.
-        if dice.chance(0.5 if np.mean(ground[IS_SNOW] > 0.5) > 0.5 else 0.12):
-            cirrus += image[NIR] * dice.scale(0.005, 0.25)
+        snowy = np.mean(ground[IS_SNOW] > 0.5) > 0.5
+        if dice.chance(0.5 if snowy else 0.12):
+            cirrus += image[SWIR1] * (dice.scale(0.05, 1) if snowy else dice.scale(0.005, 0.1))
         for opacity, high in layers:
             here = opacity[REACH:-REACH, REACH:-REACH]
             image = _covered(image, here, high, dice)
-            cirrus += here * (dice.scale(0.08, 0.5) if high else dice.scale(0.002, 0.05))
+            cirrus *= 1 - 0.7 * np.minimum(here, 1)
+            cirrus += here * (dice.scale(0.08, 0.4) if high else dice.scale(0.002, 0.025))
             total, thin = total + here, thin + here * high
-        image = through_air(image, dice)
-        image[CIRRUS] = cirrus
-        image += dice.rng.standard_normal(image.shape, np.float32) * np.float32(
-            dice.scale(2e-4, 1e-3)
-        )
+        image = _as_seen(image, cirrus, 0.65 if snowy else 0.2, dice)
 
         cloud = np.clip(
             (np.maximum(total, 0.5 * ndimage.maximum_filter(total, 3)) - 0.035) / 0.07, 0, 1
@@ -125,6 +124,31 @@ class Composer:
             matte * (dice.scale(0.8, 1.3) if dice.chance(0.75) else dice.between(0.25, 0.8)),
             np.float32,
         )
+
+
+def _as_seen(image: Planes, cirrus: Plane, low_sun: float, dice: Dice) -> Planes:
+    image = through_air(image, dice, low_sun)
+    image[CIRRUS] = cirrus
+    noise = dice.rng.standard_normal(image.shape, np.float32)
+    return np.asarray(image + noise * np.float32(dice.scale(2e-4, 1e-3)))
+
+
+def _overcast(dice: Dice) -> tuple[Planes, Planes]:
+    """Return an unbroken deck, smooth or lumpy. Under a low sun it looks much like snowy hills."""
+    high, lumpy = dice.chance(0.45), dice.chance(0.5)
+    swir = dice.scale(0.14, 0.5) if dice.chance(0.85 if high else 0.2) else dice.between(0.45, 0.9)
+    nir = dice.between(0.99, 1.13)
+    colour = [dice.between(0.98, 1.12), 1, 1, nir, 0, swir, swir * dice.between(0.65, 1.2)]
+    depth = np.exp(dice.noise(dice.one_of(1.8, 2.4, 3.0)) * dice.scale(0.008, 0.15))
+    deck = np.zeros((9, SIDE, SIDE), np.float32)
+    deck[:7] = np.reshape(colour, (7, 1, 1)) * dice.between(0.28, 1) * depth
+    if lumpy:
+        deck = with_relief(deck, dice, dice.scale(0.02, 0.25), dice.between(0.6, 2))
+    cirrus = deck[SWIR1] * dice.between(0.25, 1.2) if high else deck[NIR] * dice.scale(0.002, 0.025)
+    targets = np.ones((5, SIDE, SIDE), np.float32) * np.reshape(
+        [1, 0, high, np.nan, np.nan], (5, 1, 1)
+    )
+    return _as_seen(deck[:7], cirrus, 0.35, dice), targets.astype(np.float32)
 
 
 def _matte(example: Example) -> Plane | None:
@@ -159,7 +183,7 @@ def _veil(dice: Dice) -> Plane:
 
 def _covered(image: Planes, opacity: Plane, high: bool, dice: Dice) -> Planes:
     """Put a cloud over a scene. Ice, which is usual up high, is dark in the SWIR."""
-    swir = dice.between(0.22, 0.7) if dice.chance(0.7 if high else 0.12) else dice.between(0.6, 1)
+    swir = dice.between(0.17, 0.7) if dice.chance(0.7 if high else 0.12) else dice.between(0.6, 1)
     blueness = dice.between(-0.02, 0.1)
     colour: Array = np.array(
         [1 + blueness, 1 + blueness / 4, 1, dice.between(0.99, 1.12), 0, 0, 0], np.float32

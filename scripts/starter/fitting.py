@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 BATCH = 8
 POOL, FRESH = 600, 3  # making a patch costs half as much as learning from it, so each is reused
-LOSS_WEIGHTS = (1.0, 0.8, 0.12, 0.25, 0.3)
+LOSS_WEIGHTS = (1.0, 0.8, 0.2, 0.25, 0.3)
 PLAIN = ("stem", "decode0", "head")  # no batch norm at full size, where it would cost most
 
 # Training sees brightness and colour differences, which it learns from faster than from bands.

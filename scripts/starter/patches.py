@@ -13,8 +13,9 @@ from scripts.starter.targets import Example
 SIDE = 128
 RAYLEIGH = np.array([0.062, 0.036, 0.02, 0.008, 0, 0.001, 0], np.float32)[:, None, None]
 WAVELENGTH = np.array([0.49, 0.56, 0.665, 0.84, 1.375, 1.61, 2.19], np.float32)[:, None, None]
-# Optical depth of ozone and water vapour, straight down. It leaves a dip in green under a low sun.
-GASES = np.array([0.008, 0.03, 0.016, 0.012, 0, 0.012, 0.025], np.float32)[:, None, None]
+# Optical depths straight down. Ozone leaves a dip in green under a low sun.
+OZONE = np.array([0.009, 0.03, 0.019, 0, 0, 0, 0], np.float32)[:, None, None]
+VAPOUR = np.array([0, 0, 0.002, 0.012, 0, 0.012, 0.025], np.float32)[:, None, None]
 WINDOW = np.array([1, 1, 1, 1, 0, 1, 1], np.float32)[:, None, None]  # 1375 nm misses the low air
 
 
@@ -103,15 +104,18 @@ def surface_of(example: Example) -> Planes:
     return example.image - RAYLEIGH * np.float32(min(1.15, darkest / 0.075))
 
 
-def through_air(image: Planes, dice: Dice) -> Planes:
-    """Add what top-of-atmosphere data has and corrected data lacks, or some uncorrected haze."""
+def through_air(image: Planes, dice: Dice, low_sun: float = 0.25) -> Planes:
+    """Add what top-of-atmosphere data has and corrected data lacks, or some uncorrected haze.
+
+    `low_sun` is the chance of a long path through the air.
+    """
     aerosol = dice.scale(0.002, 0.03) * (WAVELENGTH / 0.49) ** -dice.between(0.8, 2) * WINDOW
     if dice.chance(0.55):
         glow = aerosol * dice.between(-0.5, 0.7)
         return np.asarray(image * (1 - 1.3 * glow) + glow, np.float32)
-    path = dice.between(2, 2.8) if dice.chance(0.75) else dice.between(2.8, 6)
+    path = dice.scale(2.8, 8) if dice.chance(low_sun) else dice.between(2, 2.8)
     glow = RAYLEIGH * dice.between(0.85, 1.2) * (path / 2) ** 0.8 + aerosol
-    passed = np.exp(-GASES * path * dice.between(0.5, 1.2))
+    passed = np.exp(-OZONE * path * dice.between(0.7, 1.2) - VAPOUR * dice.between(0, 4))
     return np.asarray((image * (1 - dice.between(1, 1.3) * glow) + glow) * passed, np.float32)
 
 

@@ -65,7 +65,7 @@ class Surfaces:
     def _any_land(self, dice: Dice) -> Planes:
         land = self._piece(self._land, dice)
         land[:7] *= dice.tint(0.09) * dice.scale(0.7, 1.4)
-        return _with_relief(land, dice) if dice.chance(0.2) else land
+        return with_relief(land, dice) if dice.chance(0.2) else land
 
     def _textured(self, spectrum: Array, contrast: float, dice: Dice) -> Planes:
         """Give a spectrum the pattern of some real land."""
@@ -94,7 +94,7 @@ class Surfaces:
             swir * dice.between(0.6, 1),
         ]
         soil = self._textured(np.array(spectrum), dice.scale(0.025, 0.25), dice)
-        return _with_relief(soil, dice) if dice.chance(0.3) else soil
+        return with_relief(soil, dice) if dice.chance(0.3) else soil
 
     def _salt(self, dice: Dice) -> Planes:
         """Salt and pale clay: nearly white, but warmer than cloud and flatter than snow."""
@@ -149,15 +149,15 @@ class Surfaces:
             pattern = land[RED] / (land[RED].std() + 1e-3) + dice.noise(1.2) * dice.between(0.2, 1)
             bare = np.clip((np.quantile(pattern, dice.between(0.03, 0.7)) - pattern) * 2.5, 0, 1)
             snow = _joined(snow, land, bare)
-        return _with_relief(snow, dice) if dice.chance(0.6) else snow
+        return with_relief(snow, dice) if dice.chance(0.6) else snow
 
     def _ice_sheet(self, dice: Dice) -> Planes:
         """Snow with hardly any pattern. Unlike cloud, it is darker in near infrared than in red."""
-        red, swir = dice.between(0.78, 1.0), dice.scale(0.03, 0.22)
-        nir = red * (0.86 + 0.5 * swir + dice.between(-0.04, 0.02))
+        red, swir = dice.between(0.78, 1.0), dice.scale(0.03, 0.25)
+        nir = red * (0.88 + 0.4 * swir + dice.between(-0.04, 0.02))
         spectrum = [red * dice.between(0.99, 1.03), red, red, nir, 0, swir, swir * 1.1]
-        snow = self._textured(np.array(spectrum), dice.scale(0.001, 0.015), dice)
-        snow[:7] *= 1 + dice.noise(dice.one_of(1.8, 2.4, 3.0)) * dice.scale(0.002, 0.03)
+        snow = self._textured(np.array(spectrum), dice.scale(0.0007, 0.012), dice)
+        snow[:7] *= 1 + dice.noise(dice.one_of(1.8, 2.4, 3.0)) * dice.scale(0.001, 0.015)
         snow[IS_SNOW] = 1
         return snow
 
@@ -212,13 +212,15 @@ def _joined(under: Planes, over: Planes, share: Plane) -> Planes:
     return out
 
 
-def _with_relief(ground: Planes, dice: Dice) -> Planes:
+def with_relief(ground: Planes, dice: Dice, depth: float = 0, softness: float = 0) -> Planes:
     """Light made-up hills from the east; their shade is no cloud's shadow."""
     ridges = -abs(dice.noise(3.0)) + 0.6 * dice.noise(2.4)
-    down, across = np.gradient(ridges)
+    down, across = np.gradient(blur(ridges, softness))
     angle = dice.between(-1.2, 1.2)
     facing = -across * np.cos(angle) + down * np.sin(angle)
-    sun = np.clip(1 + facing / facing.std() * dice.between(0.1, 0.7), 0, 1.3).astype(np.float32)
+    sun = np.clip(1 + facing / facing.std() * (depth or dice.between(0.1, 0.7)), 0, 1.3).astype(
+        np.float32
+    )
     sky = np.array([0.36, 0.28, 0.22, 0.16, 0, 0.1, 0.09], np.float32)[:, None, None]
     ground[:7] *= 1 + (sun - 1) * (1 - sky) * ~(ground[IS_WATER] > 0.5)
     return ground

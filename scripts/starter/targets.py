@@ -17,7 +17,9 @@ from scripts.starter.corpus import CIRRUS, SWIR1, Chip
 
 CLOUD, SHADOW, HIGH, WATER, SNOW = range(5)
 
-CLOUD_FREE = re.compile("eurosat|bigearthnet|terramesh|vinciguerra|sea_ship|cloudfree_|turbid")
+CLOUD_FREE = re.compile(
+    "eurosat|bigearthnet|terramesh|vinciguerra|sea_ship|cloudfree_|turbid|patch_10000\\."
+)
 # Surf, salt and ice cloud pass the snow rule too, so it applies only where snow lies.
 WINTRY = re.compile(
     "biomassters|vinciguerra|spring_s2_26|T34WFU|patch_10000\\.|SnowIce|Water_01|Forest_05|Wetlands_01"
@@ -39,9 +41,10 @@ def label(chip: Chip, opinions: Array) -> Example:
     cloud, shadow = (_agreed(*opinions[:, kind]) for kind in (1, 2))
     # The teacher's shadows spill a pixel over their edge, and appear on open water far from cloud.
     shadow[(shadow > 0.5) & ~ndimage.binary_erosion(shadow > 0.5, border_value=1)] = np.nan
-    # It also takes an even grey sky for clear. No land is this bright even in its darkest corner.
+    # It also takes an even grey sky for clear. Only unbroken snow is this bright even in its
+    # darkest corner, and the rules below put those chips right.
     darkest = np.nanpercentile(chip.image[0], 1) - (0.05 if chip.level == "l1c" else 0)
-    if darkest > 0.2 and not WINTRY.search(chip.name):
+    if darkest > (0.3 if WINTRY.search(chip.name) else 0.2):
         cloud[:] = 1
     elif darkest > 0.1 and not re.search(f"29RKH|{WINTRY.pattern}", chip.name):
         cloud[cloud < 0.5] = np.nan
@@ -73,7 +76,7 @@ def codes(targets: Planes) -> Array:
     return np.select(
         [
             yes[CLOUD] & yes[HIGH],
-            yes[CLOUD],
+            yes[CLOUD] & no[HIGH],
             no[CLOUD] & yes[SHADOW],
             clear & yes[SNOW],
             clear & yes[WATER],

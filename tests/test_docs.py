@@ -1,0 +1,38 @@
+"""The manual's examples run as they are written."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from rasters import box, write_layer
+
+from cloudmask_core.cli import main
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.mark.parametrize("name", ["masking", "comparing", "training", "interfaces"])
+def test_a_pages_examples_run(name, scene, labels, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for path in scene, labels:
+        shutil.copy(path, tmp_path)
+    write_layer("drawn.geojson", [(box(0, 0, 4, 4), "water")])
+    page = (ROOT / f"docs/{name}.md").read_text("utf-8")
+    blocks = re.findall(r"```(sh|python)\n(.*?)```", page, re.DOTALL)
+    assert blocks
+    for language, code in blocks:
+        if language == "python":
+            exec(code, {})
+        else:
+            assert [main(shlex.split(line)[1:]) for line in code.splitlines()].count(
+                0
+            ) == code.count("\n")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
