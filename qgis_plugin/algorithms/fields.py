@@ -83,6 +83,10 @@ class Form:
         )
 
 
+def _on_disk(value: Any) -> bool:
+    return isinstance(value, str) and os.path.exists(value)
+
+
 def _formats(layer: Any) -> list[str]:
     """Return the formats that the core may read in place: none, if the layer has unsaved edits."""
     return [] if layer is not None and layer.isModified() else ["gpkg", "shp", "geojson"]
@@ -124,8 +128,7 @@ class _Product(QgsProcessingParameterRasterLayer):
     """A raster input that also takes a .SAFE, a zip or a folder, which QGIS cannot load as one."""
 
     def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
-        on_disk = isinstance(value, str) and os.path.exists(value)
-        return on_disk or bool(super().checkValueIsAcceptable(value, context))
+        return _on_disk(value) or bool(super().checkValueIsAcceptable(value, context))
 
     def createFileFilter(self) -> str:
         return tr("Scenes (*.tif *.tiff *.jp2 *.vrt *.img *.zip MTD_MSIL*.xml);;All files (*.*)")
@@ -140,18 +143,16 @@ class _Products(QgsProcessingParameterMultipleLayers):
     def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
         accepts = super().checkValueIsAcceptable
         items = value if isinstance(value, list) else [value]
-        others = [item for item in items if not (isinstance(item, str) and os.path.exists(item))]
+        others = [item for item in items if not _on_disk(item)]
         return (bool(items) and not others) or bool(accepts(others if value else value, context))
 
     def clone(self) -> "_Products":
         return _Products(self)
 
 
-def raster(
-    key: str, label: str, tip: str, option: str | None = None, optional: bool = False
-) -> Field:
+def raster(key: str, label: str, tip: str, option: str | None = None) -> Field:
     """Return a field for a raster layer, or a product on disk."""
-    return _field(_Product(key, label, optional=optional), tip, _paths(key), option)
+    return _field(_Product(key, label), tip, _paths(key), option)
 
 
 def _paths(key: str) -> Callable[[Form], list[str]]:
@@ -171,10 +172,31 @@ def layers(
     return _field(_Products(key, label, kind, optional=optional), tip, _paths(key), option)
 
 
-def shapes(
-    key: str, label: str, tip: str, option: str | None = None, points: bool = False
-) -> Field:
-    """Return an optional field for polygons; a selection or a memory layer is saved first."""
+class _Drawn(QgsProcessingParameterFeatureSource):
+    """Polygons or points, or the path of a label raster."""
+
+    def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
+        return _on_disk(value) or bool(super().checkValueIsAcceptable(value, context))
+
+    def clone(self) -> "_Drawn":
+        return _Drawn(self)
+
+
+def polygons(key: str, label: str, tip: str) -> Field:
+    """Return an optional field for polygons."""
+    kinds = [Qgis.ProcessingSourceType.VectorPolygon]
+    parameter = QgsProcessingParameterFeatureSource(key, label, kinds, optional=True)
+    return _field(parameter, tip, _features(key))
+
+
+def drawn(key: str, label: str, tip: str, optional: bool) -> Field:
+    """Return a field for labels as polygons or points."""
+    kinds = [Qgis.ProcessingSourceType.VectorPolygon, Qgis.ProcessingSourceType.VectorPoint]
+    return _field(_Drawn(key, label, kinds, optional=optional), tip, _features(key), "--labels")
+
+
+def _features(key: str) -> Callable[[Form], list[str]]:
+    """A selection, a memory layer or unsaved edits are saved first."""
 
     def read(form: Form) -> list[str]:
         if not form.given(key):
@@ -183,14 +205,11 @@ def shapes(
         path, layer = form.algorithm.parameterAsCompatibleSourceLayerPathAndLayerName(
             form.values, key, form.context, formats, "gpkg", form.feedback
         )
-        if not path:
+        if not (path or _on_disk(form.values[key])):
             raise QgsProcessingException(form.algorithm.invalidSourceError(form.values, key))
-        return [_vector_file(path, layer)]
+        return [_vector_file(path or form.values[key], layer)]
 
-    kinds = Qgis.ProcessingSourceType
-    allowed = [kinds.VectorPolygon, *[kinds.VectorPoint] * points]
-    parameter = QgsProcessingParameterFeatureSource(key, label, allowed, optional=True)
-    return _field(parameter, tip, read, option)
+    return read
 
 
 def file(key: str, label: str, tip: str, file_filter: str) -> Field:

@@ -53,7 +53,7 @@ class Predict(Algorithm):
                 fields.number("MIN_AREA", *specks, 0, (0, 1e9)),
                 shared.resolution(tr("The mask's pixel size. If not set, the scene's own.")),
                 fields.extent("EXTENT", tr("Extent"), tr("Masks only this part of the scene.")),
-                fields.shapes("STUDY_AREA", *area),
+                fields.polygons("STUDY_AREA", *area),
             ),
             *shared.reading(),
             fields.output("OUTPUT", tr("Cloud mask")),

@@ -27,14 +27,10 @@ class Refine(Algorithm):
 
     def fields(self) -> list[Field]:
         """Return the form."""
-        labels = tr("Or a label raster"), tr("In place of drawn labels.")
         return [
             shared.scene(),
-            shared.drawn_labels(),
-            *fields.advanced(
-                fields.raster("LABELS", *labels, optional=True),
-                *shared.legend("LEGEND", tr("Legend of the labels")),
-            ),
+            shared.drawn_labels("LABELS", optional=False),
+            *fields.advanced(*shared.legend("LEGEND", tr("Legend of the labels"))),
             shared.class_field(),
             shared.model(tr("The model to correct. If not set, a bundled one.")),
             shared.offset(),

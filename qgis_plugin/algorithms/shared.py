@@ -102,13 +102,13 @@ def class_field() -> Field:
     return fields.advanced(fields.text("FIELD", tr("Class field"), tip))[0]
 
 
-def drawn_labels() -> Field:
+def drawn_labels(key: str, optional: bool) -> Field:
     """Return labels as polygons or points."""
     tip = tr(
         "Polygons or points whose class field holds cloud, low cloud, high cloud, shadow, clear, "
         "ground, water or snow, or a legend's numbers."
     )
-    return fields.shapes("DRAWN", tr("Drawn labels"), tip, "--labels", points=True)
+    return fields.drawn(key, tr("Drawn labels"), tip, optional)
 
 
 def study(samples: int) -> list[Field]:
@@ -125,7 +125,7 @@ def study(samples: int) -> list[Field]:
     seed = tr("Random seed"), tr("The same seed and inputs give the same model.")
     return [
         fields.layers("INPUT", *scenes, "--scene"),
-        drawn_labels(),
+        drawn_labels("DRAWN", optional=True),
         fields.layers("LABELS", *labels, vectors=True, optional=True),
         *legend("LEGEND", tr("Legend of the labels")),
         class_field(),

@@ -121,7 +121,7 @@ def test_only_selected_polygons_train_and_unsaved_edits_count(qgis, processing, 
     layer = qgis.QgsProject.instance().addMapLayer(qgis.QgsVectorLayer(str(saved), "saved"))
     layer.startEditing()
     layer.changeAttributeValue(0, 0, "water")
-    inputs = {"INPUT": str(scene), "DRAWN": layer.id(), "OUTPUT": "TEMPORARY_OUTPUT"}
+    inputs = {"INPUT": str(scene), "LABELS": layer.id(), "OUTPUT": "TEMPORARY_OUTPUT"}
     model = processing.run("cloudmask:refine", inputs)["OUTPUT"]
     layer.rollBack()
     inputs = {"INPUT": str(scene), "MODEL": model, "OUTPUT": "TEMPORARY_OUTPUT"}

@@ -63,7 +63,7 @@ def test_the_winner_of_a_ranking_can_be_refined(qgis_process, scene, labels, tmp
     refined = qgis_process(
         "refine",
         INPUT=scene,
-        DRAWN=drawn,
+        LABELS=drawn,
         MODEL=ranked["BEST_MODEL"],
         OUTPUT=tmp_path / "r.cloudmask",
     )
