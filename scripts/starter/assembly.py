@@ -23,7 +23,7 @@ from scripts.starter.patches import SIDE, Dice
 from scripts.starter.targets import codes
 
 ACROSS, GAP = 14, 64  # patches lie in a mosaic, with the network's reach of nodata between them
-SAMPLES, ROUNDS, RESNET_ROUNDS = 600_000, 16, 200
+SAMPLES, ROUNDS, RESNET_ROUNDS = 600_000, 8, 200
 # The trainer weighs all classes alike. These are the odds that we want instead.
 PRIORS = {
     choices.LOW_CLOUD: 1.0,
