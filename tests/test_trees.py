@@ -46,3 +46,10 @@ def test_a_group_is_never_split_over_folds():
     folds = sampling.assign_folds(groups, rng.integers(0, 3, 500), 3, rng)
     assert set(folds) == {0, 1, 2}
     assert all(len(set(folds[groups == group])) == 1 for group in range(11))
+
+
+def test_the_spread_between_scenes_is_that_of_a_classs_means():
+    scenes, labels = np.repeat([0, 0, 1, 1], 50), np.tile(np.repeat([0, 1], 50), 2)
+    planes = np.column_stack([scenes * (2 + 6 * labels), labels, np.full(200, np.nan)])
+    assert sampling.spread_between_scenes(planes, labels, scenes).tolist() == [2, 0, 0]
+    assert not sampling.spread_between_scenes(planes, labels, 0 * scenes).any()

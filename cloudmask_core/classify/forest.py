@@ -9,7 +9,7 @@ from cloudmask_core.classify.task import Task
 from cloudmask_core.classify.trees import Trees
 
 # These bound the file, however many pixels there are: 100 trees come to under 20 MB.
-SETTINGS = {"max_leaf_nodes": 2048, "min_samples_leaf": 3, "max_features": "sqrt"}
+SETTINGS = {"max_leaf_nodes": 2048, "min_weight_fraction_leaf": 2e-4, "max_features": "sqrt"}
 SAMPLES_A_TREE = 30_000
 BATCH = 10  # trees between two reports of progress
 

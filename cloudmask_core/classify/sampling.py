@@ -6,6 +6,7 @@ from cloudmask_core.arrays import Array
 
 MIN_SCENES_TO_HOLD_OUT = 3
 BLOCKS_A_SIDE = 4
+WELL_SEEN = 30  # samples
 FULL_VOICE = 500  # a scene with fewer samples of a class counts for that much less
 
 
@@ -32,6 +33,24 @@ def balanced_weights(labels: Array, scenes: Array) -> Array:
     weights = 1 / np.maximum(sizes, FULL_VOICE)[group]
     balanced: Array = weights / np.bincount(labels, weights)[labels]
     return balanced
+
+
+def spread_between_scenes(planes: Array, labels: Array, scenes: Array) -> Array:
+    """Return how far a class's mean moves from scene to scene, in each plane of (samples, planes).
+
+    It is the geometric mean over the classes, and 0 if no class is well seen in two scenes.
+    """
+    spreads = []
+    for label in np.unique(labels):
+        members = (planes[(labels == label) & (scenes == scene)] for scene in np.unique(scenes))
+        means = [
+            np.ma.masked_invalid(some).mean(axis=0) for some in members if len(some) >= WELL_SEEN
+        ]
+        if len(means) > 1:
+            spreads.append(np.ma.stack(means).std(axis=0).filled(0))
+    if not spreads:
+        return np.zeros(planes.shape[1], np.float32)
+    return np.asarray(np.prod(spreads, axis=0, dtype=float) ** (1 / len(spreads)), np.float32)
 
 
 def groups_to_hold_out(

@@ -8,7 +8,7 @@ import numpy as np
 from cloudmask_core.classify.linear import Linear
 from cloudmask_core.classify.task import Task
 
-COST = 300.0  # LIBLINEAR's C times the number of pixels, so that more pixels change no default
+COST = 30.0  # LIBLINEAR's C times the number of pixels, so that more pixels change no default
 MOST_SAMPLES = 50_000  # a plane needs no more to settle, and LIBLINEAR copies them at 16 bytes each
 SHARPNESS = 3.0  # margins times this pass for logits; it changes no pixel's best class
 ABSENT = -1e3

@@ -164,7 +164,8 @@ class Study:
         """Return a model of some of the table's groups, fitted to the `chosen` samples."""
         recipe, levels = table.recipe.with_groups(groups), {s.level for s in self.sources}
         if classifier != "resnet":
-            task = self._task(table.columns(recipe.names, chosen), chosen, progress)
+            planes = self._unsettled(table.columns(recipe.names, chosen), chosen)
+            task = self._task(planes, chosen, progress)
             scorer: Any = FITTERS[classifier](task)
         elif not (scorer := table.head):
             raise CloudmaskError("A ResNet is trained on scenes, not on feature stacks.")
@@ -182,6 +183,15 @@ class Study:
         }
         known = () if None in levels else tuple(sorted(map(str, levels)))
         return Model(recipe, self.classes, known, classifier, scorer, provenance)
+
+    def _unsettled(self, planes: Array, chosen: Array) -> Array:
+        """Add as much noise as the scenes differ by, or a classifier would learn each by heart."""
+        if self.options.preset != "paper":
+            samples, rng = self.samples[chosen], np.random.default_rng(self.options.seed)
+            spread = sampling.spread_between_scenes(planes, samples.labels, samples.scenes)
+            if spread.any():
+                planes += spread * rng.standard_normal(planes.shape, np.float32)
+        return planes
 
     def _task(self, planes: Array, chosen: Array, progress: Progress) -> Task:
         labels, options = self.samples.labels[chosen], self.options
