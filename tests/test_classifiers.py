@@ -21,12 +21,13 @@ def task_of(present):
 
 @pytest.mark.parametrize("present", [[0, 1, 2, 3, 4], [1, 3], [0, 2, 4], [2]])
 def test_a_forest_gives_scikit_learns_probabilities(present):
-    grown = forest.run_forest(task := task_of(present))
-    splits = grown.estimators_[0].tree_.threshold.clip(-9, 9).astype(np.float32)
-    edges = np.concatenate([splits, np.nextafter(splits, np.float32(9))])[:, None].repeat(6, 1)
-    samples = np.concatenate([task.samples, edges])
-    shares = forest.from_forest(grown, 5).scores(samples.T)
-    np.testing.assert_allclose(shares[present].T, grown.predict_proba(samples), atol=1e-6)
+    task = task_of(present)
+    edges = forest.bin_edges(task.samples)
+    grown = forest.run_forest(replace(task, samples=forest.binned(task.samples, edges)))
+    samples = np.concatenate([task.samples, edges.T, np.nextafter(edges.T, np.float32(-9e9))])
+    shares = forest.grow(task).scores(samples.T)
+    expected = grown.predict_proba(forest.binned(samples, edges))
+    np.testing.assert_allclose(shares[present].T, expected, atol=1e-6)
     np.testing.assert_allclose(shares.sum(axis=0), 1, atol=1e-6)
 
 

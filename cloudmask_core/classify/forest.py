@@ -1,22 +1,42 @@
 """Random forests: scikit-learn trains them, and they are kept as plain arrays."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from cloudmask_core.arrays import Array
+from cloudmask_core.classify.flooding import DEPTH
 from cloudmask_core.classify.task import Task
 from cloudmask_core.classify.trees import Trees
 
-# These bound the file, however many pixels there are: 100 trees come to under 20 MB.
-SETTINGS = {"max_leaf_nodes": 2048, "min_weight_fraction_leaf": 2e-4, "max_features": "sqrt"}
+# These bound the file however many pixels there are: 100 trees cannot pass 34 MB.
+SETTINGS = {"max_depth": DEPTH, "min_weight_fraction_leaf": 2e-4, "max_features": "sqrt"}
+BINS = 128  # the fast kernel needs few thresholds a plane, so the forest learns from bin numbers
 SAMPLES_A_TREE = 30_000
 BATCH = 10  # trees between two reports of progress
 
 
 def grow(task: Task) -> Trees:
     """Fit a forest of `task.rounds` trees, whose scores are class probabilities."""
-    return from_forest(run_forest(task), task.classes)
+    edges = bin_edges(task.samples)
+    grown = run_forest(replace(task, samples=binned(task.samples, edges)))
+    return from_forest(grown, edges, task.classes)
+
+
+def bin_edges(samples: Array) -> Array:
+    """Return quantiles (planes, `BINS` - 1) of samples (pixels, planes)."""
+    known = (column[~np.isnan(column)] for column in samples.T)
+    shares = np.arange(1, BINS) / BINS
+    return np.array([np.quantile(each if len(each) else [0], shares) for each in known], np.float32)
+
+
+def binned(samples: Array, edges: Array) -> Array:
+    """Return the number of edges that each value reaches; a missing one stays so."""
+    out = np.empty(samples.shape, np.float32)
+    for plane, (column, own) in enumerate(zip(samples.T, edges, strict=True)):
+        out[:, plane] = np.where(np.isnan(column), np.nan, np.searchsorted(own, column, "right"))
+    return out
 
 
 def run_forest(task: Task) -> Any:
@@ -36,8 +56,8 @@ def run_forest(task: Task) -> Any:
     return forest
 
 
-def from_forest(forest: Any, classes: int) -> Trees:
-    """Convert a forest whose labels are class numbers."""
+def from_forest(forest: Any, edges: Array, classes: int) -> Trees:
+    """Convert a forest that learnt class numbers from `binned` planes."""
     trees = [estimator.tree_ for estimator in forest.estimators_]
     sizes = [tree.node_count for tree in trees]
     root = np.cumsum([0, *sizes[:-1]])
@@ -49,10 +69,9 @@ def from_forest(forest: Any, classes: int) -> Trees:
     leaf = children[:, 0] < 0
     value = np.zeros((len(leaf), classes))
     value[:, forest.classes_] = joined("value")[:, 0] * leaf[:, None] / len(trees)
-    # scikit-learn goes right above a float64, and we from a float32 on: the next one above it.
-    exact = joined("threshold").clip(-1e38, 1e38)
-    near = exact.astype(np.float32)
-    threshold = np.where(near > exact, near, np.nextafter(near, np.float32(np.inf)))
+    # scikit-learn goes right above a bin number: from that bin's upper edge on.
+    edges = np.pad(edges, [(0, 0), (0, 1)], constant_values=np.finfo(np.float32).max)
+    threshold = edges[joined("feature").clip(0), joined("threshold").clip(0, BINS - 1).astype(int)]
     return Trees(
         feature=np.where(leaf, -1, joined("feature")),
         threshold=np.where(leaf, 0, threshold),

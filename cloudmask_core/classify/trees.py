@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from cloudmask_core.arrays import Array, coerce
-from cloudmask_core.classify.bitwise import BitwiseTrees, compile_trees
-from cloudmask_core.classify.walk import Walk, compile_walk
+from cloudmask_core.classify import bitwise, flooding, splits
+from cloudmask_core.simd import kernel
+
+MAX_FOREST = 2000  # the fast kernel needs 16 kB a tree
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,11 @@ class Trees:
         if len(planes) < self._needed:
             raise ValueError("the trees use more planes than were given")
         scores = np.repeat(self.bias[:, None], planes.shape[1], axis=1)
-        self._compiled.add_scores(planes, scores)
+        if self._compiled:
+            self._compiled.add_scores(planes, scores)
+        else:
+            nodes = self.feature, self.threshold, self.children, self.missing_right, self.value
+            _walk(planes, scores, *nodes, self.root, self.output)
         return scores
 
     @cached_property
@@ -71,8 +77,42 @@ class Trees:
         return int(self.feature.max()) + 1
 
     @cached_property
-    def _compiled(self) -> BitwiseTrees | Walk:
-        splits = self.feature, self.threshold, self.children, self.missing_right
-        shallow = self.value.shape[1] == 1 and self._needed
-        bitwise = shallow and compile_trees(*splits, self.value[:, 0], self.root, self.output)
-        return bitwise or compile_walk(*splits, self.value, self.root, self.output)
+    def _compiled(self) -> bitwise.Shallow | flooding.Flooded | None:
+        """The layout for a fast kernel, unless the trees are too deep or too varied."""
+        boosted, inner = self.value.shape[1] == 1, self.feature >= 0
+        if not boosted and len(self.root) > MAX_FOREST:
+            return None
+        levels = [self.root[:, None]]  # a leaf stands in for its own children
+        for _ in range(bitwise.DEPTH if boosted else flooding.DEPTH):
+            at = levels[-1][..., None]
+            below = np.where(inner[at], self.children[levels[-1]], at)
+            levels.append(below.reshape(len(self.root), -1))
+        pooled = splits.pool(self.feature, self.threshold, self.missing_right)
+        if pooled is None or inner[levels[-1]].any() or (self.output.any() and not boosted):
+            return None
+        if boosted:
+            return bitwise.lay_out(*pooled, levels, self.value[:, 0], self.output)
+        return flooding.lay_out(*pooled, levels, inner, self.value)
+
+
+@kernel
+def _walk(
+    planes: Array,
+    scores: Array,
+    feature: Array,
+    threshold: Array,
+    children: Array,
+    missing_right: Array,
+    value: Array,
+    root: Array,
+    output: Array,
+) -> None:
+    for pixel in range(planes.shape[1]):
+        for tree in range(len(root)):
+            node = root[tree]
+            while feature[node] >= 0:
+                x = planes[feature[node], pixel]
+                right = missing_right[node] if np.isnan(x) else x >= threshold[node]
+                node = children[node, int(right)]
+            for column in range(value.shape[1]):
+                scores[output[tree] + column, pixel] += value[node, column]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -54,9 +55,11 @@ def trees(data: Path, work: Path) -> Iterator[Row]:
     theirs = best_of(2, lambda: booster.inplace_predict(rows, predict_type="margin"))
     ours = _scoring(boosting.from_booster(booster, 6), planes)
     yield Row("600 boosted trees of depth 6, 1 Mpx", ours, "XGBoost `inplace_predict`", theirs)
-    grown = forest.run_forest(task)
+    edges = forest.bin_edges(task.samples)
+    grown = forest.run_forest(replace(task, samples=forest.binned(task.samples, edges)))
+    rows = forest.binned(rows, edges)  # which is not counted against scikit-learn
     theirs = best_of(2, lambda: grown.predict_proba(rows))
-    ours = _scoring(forest.from_forest(grown, 6), planes)
+    ours = _scoring(forest.from_forest(grown, edges, 6), planes)
     yield Row("a forest of 100 trees, 1 Mpx", ours, "scikit-learn `predict_proba`", theirs)
 
 
