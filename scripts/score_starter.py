@@ -61,7 +61,7 @@ def rivals(chip: Labelled, data: Path, work: Path, stage: str) -> Iterator[tuple
     yield "Cloudmask, four bands", ours(native, work / stage / FOUR_BANDS, work)
     if native.has(corpus.SWIR1):
         yield "Cloudmask, with SWIR", ours(native, work / stage / SWIR, work)
-    if (work / "trees-only").is_dir():
+    if (work / "trees-only" / SWIR).is_file():
         yield "trees on S+C, four bands", ours(native, work / "trees-only" / FOUR_BANDS, work)
     yield "ukis-csmask", (mask := peer(native))
     if coarse.image.shape != native.image.shape:

@@ -29,6 +29,7 @@ from cloudmask_core.scene.scene import SceneOptions
 
 MAX_SAMPLES, MAX_VALUES = 5_000_000, 500_000_000
 MAX_ROUNDS = 1000
+NOISE = 1.5  # times the spread between scenes
 FITTERS = {"xgboost": boosting.boost, "rf": forest.grow, "svm": svm.separate}
 
 
@@ -185,12 +186,12 @@ class Study:
         return Model(recipe, self.classes, known, classifier, scorer, provenance)
 
     def _unsettled(self, planes: Array, chosen: Array) -> Array:
-        """Add as much noise as the scenes differ by, or a classifier would learn each by heart."""
+        """Add noise to match how the scenes differ, or a classifier would learn each by heart."""
         if self.options.preset != "paper":
             samples, rng = self.samples[chosen], np.random.default_rng(self.options.seed)
             spread = sampling.spread_between_scenes(planes, samples.labels, samples.scenes)
             if spread.any():
-                planes += spread * rng.standard_normal(planes.shape, np.float32)
+                planes += NOISE * spread * rng.standard_normal(planes.shape, np.float32)
         return planes
 
     def _task(self, planes: Array, chosen: Array, progress: Progress) -> Task:

@@ -27,11 +27,11 @@ SAMPLES, ROUNDS, RESNET_ROUNDS = 600_000, 8, 200
 # The trainer weighs all classes alike. These are the odds that we want instead.
 PRIORS = {
     choices.LOW_CLOUD: 1.0,
-    choices.HIGH_CLOUD: 0.3,
+    choices.HIGH_CLOUD: 0.45,
     choices.SHADOW: 0.5,
     choices.GROUND: 1.5,
     choices.WATER: 0.5,
-    choices.SNOW: 0.3,
+    choices.SNOW: 0.1,
 }
 # For each model, the bands that its mosaics lack.
 MOSAICS: dict[str, list[list[int]]] = {
