@@ -1,5 +1,5 @@
 """`python -m cloudmask_core`."""
 
-from cloudmask_core.cli import main
+from cloudmask_core.cli import run
 
-raise SystemExit(main())
+run()

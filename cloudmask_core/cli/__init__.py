@@ -1,5 +1,7 @@
 """The `cloudmask` command: arguments in, job out."""
 
+import ctypes
+import gc
 import logging
 import os
 import signal
@@ -11,6 +13,23 @@ from cloudmask_core.cli.arguments import UsageError, build_parser
 from cloudmask_core.cli.reporting import JsonReporter, TextReporter
 from cloudmask_core.errors import CloudmaskError
 
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
+
+
+def run() -> None:
+    """Be the `cloudmask` process: tune it for one short job, run that, and exit."""
+    # No job multiplies large matrices, and starting BLAS's threads would delay every command.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)  # loading Numba makes many objects, and no garbage
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # glibc would hand each block's arrays back to the system, and fault them in again.
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 256 << 20)
+        mallopt(M_ARENA_MAX, 1)
+    status = main()
+    gc.freeze()  # which spares the last collection
+    sys.exit(status)
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one job. Return 0, 1 for a failure, 2 for bad usage, or 130 if interrupted."""
@@ -19,8 +38,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     log = logging.getLogger("cloudmask_core")
     log.addHandler(reporter)
     log.setLevel(logging.INFO)
-    # No job multiplies large matrices, and starting BLAS's threads would delay every command.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         options = vars(build_parser().parse_args(argv))

@@ -4,13 +4,14 @@ It sees about 60 pixels around and says how cloud-like, shadow-like, and so on, 
 """
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
 from cloudmask_core.arrays import Array, Plane, Planes
 from cloudmask_core.features.layers import LANES, Layers, Shapes, to_planes
 from cloudmask_core.features.windows import slide, trim
-from cloudmask_core.simd import kernel, load, multiply_add, store
+from cloudmask_core.simd import kernel, load, maximum, multiply_add, store
 
 BANDS = ("B02", "B03", "B04", "B08", "B10", "B11", "B12")
 REQUIRED = BANDS[:4]
@@ -40,26 +41,46 @@ LAYERS = {
 }
 
 
-@kernel
 def encode(bands: Planes) -> Array:
     """Return the network's inputs (rows, columns, `INPUTS`) for reflectance of `BANDS`."""
-    height, width = bands.shape[1:]
-    out = np.empty((height, width, INPUTS), np.float32)
-    line, zero, one = np.empty((INPUTS, width), np.float32), np.float32(0), np.float32(1)
-    for y in range(height):
-        for band in range(len(BANDS)):
-            values, scale = bands[band, y], np.float32(1 / FLOORS[band])
-            for x in range(width):
-                value = values[x] if values[x] > 0 else zero
-                line[band, x] = np.float32(4) * (np.sqrt(np.sqrt(one + value * scale)) - one)
-            if band >= len(REQUIRED):
-                for x in range(width):
-                    line[band + len(BANDS) - len(REQUIRED), x] = (
-                        one if values[x] == values[x] else zero
-                    )
+    lines = np.empty((INPUTS, bands[0].size), np.float32)
+    _encode(bands.reshape(len(bands), 1, -1), 0, 0, np.array(FLOORS, np.float32), lines)
+    return lines.T.reshape(*bands.shape[1:], INPUTS)
+
+
+@kernel
+def _encode(bands: Planes, y: int, left: int, floors: Array, lines: Array) -> None:
+    """Fill a line for each band from one row, and then one for each optional band's presence."""
+    zero, one = np.float32(0), np.float32(1)
+    for band, floor in enumerate(floors):
+        values, line, scale = bands[band, y, left:], lines[band], one / floor
+        for x in range(len(line)):
+            value = values[x] if values[x] > 0 else zero
+            line[x] = np.float32(4) * (np.sqrt(np.sqrt(one + value * scale)) - one)
+        if band >= len(REQUIRED):
+            line = lines[band + len(floors) - len(REQUIRED)]
+            for x in range(len(line)):
+                line[x] = one if values[x] == values[x] else zero
+
+
+@kernel
+def _stem(bands: Planes, floors: Array, weight: Array, bias: Array, top: int, margin: int) -> Array:
+    """Run the first layer on a strip, straight from the planes of the bands that are present."""
+    width, zero = bands.shape[2] - 2 * margin, np.float32(0)
+    out, lines = (
+        np.empty((STRIP, width, LANES), np.float32),
+        np.empty((len(weight), width), np.float32),
+    )
+    for y in range(STRIP):
+        _encode(bands, top + y, margin, floors, lines)
+        witness = bands[0, top + y, margin:]
         for x in range(width):
-            for channel in range(INPUTS):
-                out[y, x, channel] = line[channel, x]
+            total = load(bias, 0, LANES)
+            for k in range(len(weight)):
+                total = multiply_add(load(weight, k * LANES, LANES), lines[k, x], total)
+            store(out, (y * width + x) * LANES, maximum(total, zero))
+            if witness[x] != witness[x]:
+                out[y, x] = 0
     return out
 
 
@@ -73,26 +94,24 @@ class Network(Layers):
 
     def __call__(self, bands: Mapping[str, Plane]) -> Planes:
         """Return the logits of a block whose sides are multiples of 16, given `HALO` around it."""
-        valid = ~np.isnan(bands[BANDS[0]])
-        absent = np.broadcast_to(np.float32(np.nan), valid.shape)
-        planes = [bands.get(band, absent) for band in BANDS]
+        present = [number for number, band in enumerate(BANDS) if band in bands]
+        flags = [number + len(BANDS) - len(REQUIRED) for number in present[len(REQUIRED) :]]
+        planes = np.stack([bands[BANDS[number]] for number in present])
+        weight, bias = self.arrays["stem.weight"][0, 0, present + flags], self.arrays["stem.bias"]
+        stem = partial(_stem, planes, np.array(FLOORS, np.float32)[present], weight, bias)
 
-        def stem(rows: slice, columns: slice) -> Array:
-            inputs = encode(np.stack([plane[rows, columns] for plane in planes]))
-            return self._layer("stem", inputs, valid[rows, columns])
-
+        valid = ~np.isnan(planes[0])
         covered = slide(np.logical_or, valid, 2, 2)
         x = np.empty((*covered.shape, LAYERS["down1"][2]), np.float32)
         for top in range(0, len(valid), STRIP):
             half = slice(top // 2, (top + STRIP) // 2)
-            x[half] = self._layer(
-                "down1", stem(slice(top, top + STRIP), slice(None)), covered[half]
-            )
+            fine = stem(min(top, len(valid) - STRIP), 0)[max(top + STRIP - len(valid), 0) :]
+            x[half] = self._layer("down1", fine, covered[half])
         x = self._descend(x, covered, 1)
 
         out = np.empty((len(OUTPUTS), *trim(valid, HALO).shape), np.float32)
         for top in range(0, out.shape[1], STRIP):
-            fine = stem(slice(HALO + top, HALO + top + STRIP), slice(HALO, -HALO))
+            fine = stem(HALO + top, HALO)
             merged = _merge(x[top // 2 : (top + STRIP) // 2], fine, 0)
             logits = self._layer("head", self._layer("decode0", merged), floor=-np.inf)
             to_planes(logits, out, top)
