@@ -41,7 +41,7 @@ def examples_of(data: Path, work: Path) -> list[targets.Example]:
 
 def build(stage: str, examples: Sequence[targets.Example], data: Path, work: Path) -> None:
     """Make one stage's network, if it is not there yet, and its models."""
-    like = {"trees-only": "base", "resnet": "final"}.get(stage, stage)
+    like = "base" if stage in ("trees-only", "resnet") else stage
     seen = folds.seen_by(like, (e.name for e in examples))
     composer = Composer([e for e in examples if e.name in seen], data / "labelled/points")
     network, weights, seed = None, work / f"{stage}.pt", SEED + STAGES.index(stage)

@@ -27,8 +27,8 @@ def check_torch() -> None:
         )
 
 
-def fit_resnet(task: Task, images: Array, form: str) -> tuple[ResNet, Linear]:
-    """Return the trunk and its last layer.
+def fit_resnet(task: Task, images: Array, form: str, start: ResNet | None) -> tuple[ResNet, Linear]:
+    """Return the trunk and its last layer, trained from `start` or from random weights.
 
     `images` are reflectance (images, bands, rows, columns), and each of `task.samples` is the
     image, row and column of a label. In the patch form, an image is one patch.
@@ -37,6 +37,7 @@ def fit_resnet(task: Task, images: Array, form: str) -> tuple[ResNet, Linear]:
     with tempfile.TemporaryDirectory() as folder:
         given, made = Path(folder, "task.npz"), Path(folder, "weights.npz")
         fields = {name: value for name, value in vars(task).items() if name != "progress"}
+        fields |= start.arrays if start else {}
         np.savez(given, images=images, form=form, **fields)
         with subprocess.Popen(
             [sys.executable, "-P", "-m", TRAINER, given, made],

@@ -16,6 +16,7 @@ from cloudmask_core.features.resnet import BLOCKS, FEATURES, PATCH, POOL, POOLED
 STEPS_A_ROUND = 5
 BATCHES = {"dense": (12, 40), "patch": (256, PATCH)}  # crops in a step, and their side
 RATE, DECAY = 4e-3, 0.05
+GENTLY = 0.03  # the share of the rate at which a trunk that is trained already goes on
 
 
 class Trunk(nn.Module):
@@ -45,6 +46,15 @@ class Trunk(nn.Module):
             skip = self.layers[f"{block}s"](x) if shortcut else x
             x = active(third(active(second(active(first(x))))) + skip)
         return functional.avg_pool2d(x, POOL, 1)
+
+    def resume(self, arrays: Mapping[str, Any]) -> None:
+        """Take exported weights. They hold the batch norm, so ours is left to do nothing."""
+        for name, (convolution, norm) in self.eval().layers.items():
+            weight, bias = (
+                torch.from_numpy(arrays[f"{name}.{part}"]) for part in ("weight", "bias")
+            )
+            convolution.load_state_dict({"weight": weight.permute(3, 2, 0, 1), "bias": bias})
+            norm.reset_parameters()
 
     def export(self) -> dict[str, Array]:
         """Return the same function as plain arrays, with the batch norm folded in."""
@@ -77,9 +87,9 @@ def _batches(task: Mapping[str, Any]) -> Iterator[tuple[Array, Array, Array]]:
         crop = image[:, None, None], rows[:, :, None], columns[:, None]
         # Scenes differ in light and haze, and the labelled ones are few.
         gain = np.exp(
-            rng.normal(0, 0.1, (count, 1)) + rng.normal(0, 0.02, (count, images.shape[1]))
+            rng.normal(0, 0.15, (count, 1)) + rng.normal(0, 0.02, (count, images.shape[1]))
         )
-        haze = rng.normal(0, 0.01, (count, 1, 1, 1))
+        haze = rng.normal(0, 0.015, (count, 1, 1, 1))
         light = images[crop[0], :, crop[1], crop[2]] * gain[:, None, None] + haze
         inner = np.s_[:, margin:-margin, margin:-margin]
         shares = weights[crop][inner]
@@ -95,11 +105,17 @@ def train(task: Mapping[str, Any]) -> dict[str, Array]:
     device = "cuda" if torch.cuda.is_available() else "cpu"
     halved = device == "cpu" and torch.cpu._is_avx512_bf16_supported()
     trunk, head = Trunk(task["images"].shape[1]), nn.Conv2d(WIDTH, task["classes"], POOLED)
+    if resumed := "stem.weight" in task:
+        trunk.resume(task)
     both = nn.ModuleList([trunk, head]).to(device, memory_format=torch.channels_last)
     steps = STEPS_A_ROUND * task["rounds"]
-    optimiser = torch.optim.AdamW(both.parameters(), RATE, weight_decay=DECAY)
+    optimiser = torch.optim.AdamW(
+        [{"params": part.parameters()} for part in both], RATE, weight_decay=DECAY
+    )
     for step, (light, labels, shares) in zip(range(steps), _batches(task), strict=False):
-        optimiser.param_groups[0]["lr"] = RATE * min(10 * (step + 1) / steps, 1 - step / steps)
+        rate = RATE * min(10 * (step + 1) / steps, 1 - step / steps)
+        for group, share in zip(optimiser.param_groups, (GENTLY if resumed else 1, 1), strict=True):
+            group["lr"] = rate * share
         arrays = resnet.encode(light), ~np.isnan(light[..., :1]), labels, shares
         inputs, valid, truth, weights = (torch.from_numpy(array).to(device) for array in arrays)
         with torch.autocast(device, enabled=halved):

@@ -9,7 +9,7 @@ from cloudmask_core.features.network import Network
 
 FOLDER = Path(__file__).with_name("models")
 FOUR_BANDS, SWIR = "starter-4band.cloudmask", "starter-swir.cloudmask"
-RESNET = "starter-resnet.cloudmask"  # for stacks of group Deep
+RESNET = "starter-resnet.cloudmask"  # group Deep, before any training of a user's
 
 
 def starter_for(bands: Collection[str]) -> Path:

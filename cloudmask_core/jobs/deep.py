@@ -7,8 +7,10 @@ import numpy as np
 from rasterio.windows import Window
 
 from cloudmask_core.arrays import Array, Planes
+from cloudmask_core.choices import DEFAULT_BANDS
 from cloudmask_core.classify.linear import Linear
 from cloudmask_core.classify.residual import fit_resnet
+from cloudmask_core.classify.starter import FOLDER, RESNET, load_starter
 from cloudmask_core.classify.task import Task
 from cloudmask_core.features.recipe import PATCHES, Recipe
 from cloudmask_core.features.resnet import PATCH, ResNet
@@ -21,13 +23,19 @@ MOST_VALUES = 50_000_000  # in all the squares together
 
 
 def train_resnet(
-    sources: Sequence[Source], recipe: Recipe, samples: Samples, task: Task, form: str
+    sources: Sequence[Source], recipe: Recipe, samples: Samples, task: Task, form: str, fresh: bool
 ) -> tuple[ResNet, Linear]:
-    """Fit to `samples`, whose labels and weights are those of `task`."""
+    """Fit to `samples`, whose labels and weights are those of `task`.
+
+    Unless it is to be `fresh`, it goes on from the bundled ResNet where that suits the recipe.
+    """
+    start = None
+    if not fresh and (form, recipe.bands, recipe.correction) == ("dense", DEFAULT_BANDS, "none"):
+        start = load_starter(FOLDER / RESNET).recipe.resnet
     if form == "patch":
         centres = np.column_stack([range(len(samples)), np.full((len(samples), 2), PATCH // 2)])
         patches = _patches(sources, recipe, samples, task.threads)
-        return fit_resnet(replace(task, samples=centres), patches, form)
+        return fit_resnet(replace(task, samples=centres), patches, form, start)
 
     keys = np.stack([samples.scenes, samples.rows // TILE, samples.columns // TILE])
     home = np.unique(keys, axis=1, return_inverse=True)[1].ravel()
@@ -48,7 +56,7 @@ def train_resnet(
     visit(sources, recipe.with_groups("S"), samples, cut_out, task.threads, no_progress)
     places = np.column_stack([home, samples.rows % TILE, samples.columns % TILE])
     task = replace(task, samples=places, labels=task.labels[kept], weights=task.weights[kept])
-    return fit_resnet(task, images, form)
+    return fit_resnet(task, images, form, start)
 
 
 def deep_planes(

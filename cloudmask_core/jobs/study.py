@@ -150,9 +150,12 @@ class Study:
         """Return all the planes. A ResNet that has to be trained sees only the `chosen` samples."""
         if not self.trains_resnet:
             return self.shallow
-        form = self.options.resnet_form or choices.RESNET_FORMS[self.options.preset == "paper"]
+        paper = self.options.preset == "paper"
+        form = self.options.resnet_form or choices.RESNET_FORMS[paper]
         task = self._task(np.empty(0), chosen, part_of(progress, 0, 0.9))
-        resnet, head = train_resnet(self.sources, self.recipe, self.samples[chosen], task, form)
+        resnet, head = train_resnet(
+            self.sources, self.recipe, self.samples[chosen], task, form, paper
+        )
         recipe, rest = replace(self.recipe, resnet=resnet), part_of(progress, 0.9, 0.1)
         planes = deep_planes(self.sources, recipe, self.samples, self.threads, rest)
         if recipe.groups != "Deep":

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-import tempfile
+import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -48,10 +48,11 @@ class Outputs(ExitStack):
             raise CloudmaskError(f"{path} is given for two outputs: choose another name for one.")
         if final.exists() and any(final.samefile(source) for source in self._inputs):
             raise CloudmaskError(f"The output {path} is also an input: choose another name.")
+        # Not `mkdtemp`: on Windows, its files would stay closed to other users after the move.
+        word = os.environ.get(RUN_VARIABLE, "") + uuid.uuid4().hex[:8]
+        folder = final.with_name(STAGING_PREFIX + word)
         try:
-            final.parent.mkdir(parents=True, exist_ok=True)
-            prefix = STAGING_PREFIX + os.environ.get(RUN_VARIABLE, "")
-            folder = tempfile.mkdtemp(prefix=prefix, dir=final.parent)
+            folder.mkdir(parents=True)
         except OSError as error:
             raise CloudmaskError(f"Cannot write in {final.parent}: {error.strerror}.") from error
         self.callback(shutil.rmtree, folder, ignore_errors=True)

@@ -23,7 +23,7 @@ from scripts.starter.patches import SIDE, Dice
 from scripts.starter.targets import codes
 
 ACROSS, GAP = 14, 64  # patches lie in a mosaic, with the network's reach of nodata between them
-SAMPLES, ROUNDS, RESNET_ROUNDS = 600_000, 8, 200
+SAMPLES, ROUNDS, RESNET_ROUNDS = 600_000, 8, 300
 # The trainer weighs all classes alike. These are the odds that we want instead.
 PRIORS = {
     choices.LOW_CLOUD: 1.0,
@@ -61,12 +61,15 @@ def assemble(composer: Composer, network: Network | None, folder: Path, seed: in
 
 
 def assemble_resnet(composer: Composer, folder: Path, seed: int) -> None:
-    """Write the dense ResNet that stacks of group Deep use unless they are given another."""
+    """Write the dense ResNet that users' own start from, and that stacks use by default."""
     with tempfile.TemporaryDirectory() as scratch:
         scenes, labels = _mosaics(composer, Dice(seed), starter.FOUR_BANDS, Path(scratch))
         path = folder / starter.RESNET
-        sizes: dict[str, Any] = {"samples": SAMPLES, "rounds": RESNET_ROUNDS, "folds": 0}
-        train(scenes, labels, path, classifier="resnet", offset=0, seed=seed, **sizes)
+        settings: dict[str, Any] = {"samples": SAMPLES, "rounds": RESNET_ROUNDS, "folds": 0}
+        # The preset is what starts a ResNet from random weights.
+        settings |= {"preset": "paper", "resnet_form": "dense", "correction": "none"}
+        settings |= {"resolution": WORKING_SIZE, "classifier": "resnet", "offset": 0, "seed": seed}
+        train(scenes, labels, path, **settings)
     _finish(path)
 
 
