@@ -16,7 +16,7 @@ from cloudmask_core.features.resnet import BLOCKS, FEATURES, PATCH, POOL, POOLED
 STEPS_A_ROUND = 5
 BATCHES = {"dense": (12, 40), "patch": (256, PATCH)}  # crops in a step, and their side
 RATE, DECAY = 4e-3, 0.05
-GENTLY = 0.03  # the share of the rate at which a trunk that is trained already goes on
+GENTLY = 0.003  # the share of the rate at which a trunk that is trained already goes on
 
 
 class Trunk(nn.Module):
