@@ -8,6 +8,7 @@ from scipy import ndimage
 from cloudmask_core import jobs
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.jobs import sources
+from cloudmask_core.masks.cleanup import remove_specks
 
 
 @pytest.fixture
@@ -159,3 +160,9 @@ def test_a_failure_midway_keeps_the_earlier_output(fine, tmp_path, mask):
         mask(fine, offset=0, bands=SIX_BANDS)
     assert files_in(tmp_path) == before
     assert np.array_equal(read(tmp_path / "m.tif"), earlier)
+
+
+def test_the_gap_in_a_removed_speck_does_not_become_a_speck():
+    codes = np.full((7, 7), 5, np.uint8)
+    codes[2:5, 2:5], codes[3, 3] = 2, 5
+    assert (remove_specks(codes, 10) == 5).all()

@@ -33,7 +33,7 @@ class Cleanup:
     @property
     def halo(self) -> int:
         """How far a pixel's result looks."""
-        return self._min_pixels + int(self.buffer / min(self.pixel) + 1e-6)
+        return 2 * self._min_pixels + int(self.buffer / min(self.pixel) + 1e-6)
 
     @property
     def _min_pixels(self) -> int:
@@ -56,8 +56,9 @@ def remove_specks(mask: Array, min_pixels: int) -> Array:
     """Give small contaminated patches, and small clear gaps, the commonest class at their edge."""
     from scipy import ndimage  # noqa: PLC0415 - slow to load, and only this option needs it
 
-    out, around = mask.copy(), np.pad(mask, 1)
-    for clear in False, True:
+    mask = mask.copy()
+    for clear in False, True:  # in turn, or the gap in a removed patch would become a new speck
+        around = np.pad(mask, 1)
         inside = (mask != NODATA) & ((mask >= GROUND) == clear)
         patches, _ = ndimage.label(inside, np.ones((3, 3)))
         small = np.bincount(patches.ravel()) < min_pixels
@@ -68,8 +69,8 @@ def remove_specks(mask: Array, min_pixels: int) -> Array:
             np.add.at(votes, (speck, around[rows + dy, columns + dx]), 1)
         votes[:, (np.arange(CODES) >= GROUND) == clear] = votes[:, NODATA] = 0
         chosen = votes.argmax(axis=1)[speck]
-        out[rows, columns] = np.where(chosen == NODATA, mask[rows, columns], chosen)
-    return out
+        mask[rows, columns] = np.where(chosen == NODATA, mask[rows, columns], chosen)
+    return mask
 
 
 def within(source: Array, metres: float, pixel: tuple[float, float]) -> Array:
