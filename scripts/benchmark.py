@@ -35,7 +35,8 @@ def main() -> None:
             for work, ours, peer, theirs, peak in PARTS[part](arguments.data, Path(folder)):
                 memory = f"{peak:.0f}" if peak else ""
                 rows.append([work, f"{ours:.2f}", memory, peer, f"{theirs:.2f}", theirs / ours])
-    print_table(rows)
+    if rows[1:]:
+        print_table(rows)
 
 
 if __name__ == "__main__":

@@ -68,11 +68,11 @@ def classifiers(data: Path, work: Path) -> None:
     sites = list(dict.fromkeys(chip.site for chip in chips))
     usual = Recipe(choices.DEFAULT_BANDS, "", choices.TRAINING_RESOLUTION, network=network)
 
-    def trained(classifier: str, groups: str) -> Callable[[list[Labelled]], Any]:
+    def trained(classifier: str, groups: str, **more: str) -> Callable[[list[Labelled]], Any]:
         def fit(some: list[Labelled]) -> Callable[[Labelled], Array]:
             model, mask = work / "own.cloudmask", work / "mask.tif"
             settings: dict[str, Any] = {"features": usual.with_groups(groups), "folds": 0}
-            jobs.train(**inputs(some), output=model, classifier=classifier, **settings)
+            jobs.train(**inputs(some), output=model, classifier=classifier, **settings | more)
             return lambda c: c.found(
                 read(jobs.predict(c.scene, mask, model=model, offset=0).output)
             )
@@ -82,8 +82,10 @@ def classifiers(data: Path, work: Path) -> None:
     rivals: dict[str, Callable[..., Any]] = {"blue threshold": blue_threshold}
     for groups in choices.TRAINING_FEATURES, choices.TRAINING_FEATURES_OF_ANY_BANDS:
         rivals |= {f"{name}, {groups}": trained(name, groups) for name in choices.CLASSIFIERS[:3]}
+    for form in choices.RESNET_FORMS:
+        rivals[f"resnet, {form}"] = trained("resnet", "Deep", resnet_form=form)
     rows: list[list[object]] = [["", *SOURCES, "together"]]
-    for name, fit in (rivals | {"resnet, dense": trained("resnet", "Deep")}).items():
+    for name, fit in rivals.items():
         counts = {source: np.zeros((2, 2)) for source in SOURCES}
         for fold in range(FOLDS):
             held = [chip for chip in chips if sites.index(chip.site) % FOLDS == fold]
