@@ -68,7 +68,7 @@ def classifiers(data: Path, work: Path) -> None:
     sites = list(dict.fromkeys(chip.site for chip in chips))
     usual = Recipe(choices.DEFAULT_BANDS, "", choices.TRAINING_RESOLUTION, network=network)
 
-    def trained(classifier: str, groups: str, **more: str) -> Callable[[list[Labelled]], Any]:
+    def trained(classifier: str, groups: str, **more: Any) -> Callable[[list[Labelled]], Any]:
         def fit(some: list[Labelled]) -> Callable[[Labelled], Array]:
             model, mask = work / "own.cloudmask", work / "mask.tif"
             settings: dict[str, Any] = {"features": usual.with_groups(groups), "folds": 0}
