@@ -14,6 +14,7 @@ FIGURES = {
     "f1": "F1",
     "iou": "IoU",
 }
+OVERALL = ("accuracy", "balanced_accuracy", "kappa")  # those that belong to no one class
 
 
 def summarise(command: str, result: Result) -> list[str]:
@@ -71,12 +72,11 @@ def _refine(result: Result) -> list[str]:
 
 
 def _rank(result: Result) -> list[str]:
-    figures = list(FIGURES)[:3]
     rows = [
-        [e["features"], e["classifier"], *(figure_text(f, e["scores"][f]) for f in figures)]
+        [e["features"], e["classifier"], *(figure_text(f, e["scores"][f]) for f in OVERALL)]
         for e in result["entries"][:10]
     ]
-    head = ["features", "classifier", *map(FIGURES.get, figures)]
+    head = ["features", "classifier", *map(FIGURES.get, OVERALL)]
     return [f"The best, on {result['validated_by']}:", *_table([head, *rows])]
 
 

@@ -67,6 +67,6 @@ def from_booster(booster: Any, classes: int) -> Trees:
         missing_right=joined("default_left") == 0,
         value=np.where(leaf, numbers, 0.0)[:, None],
         root=root,
-        output=np.array(model["tree_info"]) + classes - 1 - max(model["tree_info"]),
+        output=np.array(model["tree_info"]) + (classes == 2),
         bias=np.zeros(classes),
     )

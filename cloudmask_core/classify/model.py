@@ -183,8 +183,9 @@ def _assemble(manifest: Mapping[str, Any], arrays: Mapping[str, Array]) -> Model
         and all(name.isprintable() for name in model.classes.values())
     ):
         raise ValueError("its manifest is not valid")
-    for part in model.scorer, model.refinement or model.scorer:
-        part.check(len(model.recipe.names), len(model.classes))
+    for part in model.scorer, model.refinement:
+        if part:
+            part.check(len(model.recipe.names), len(model.classes))
     if not len(model.used):
         raise ValueError("it looks at no plane")
     return model

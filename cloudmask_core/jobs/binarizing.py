@@ -47,8 +47,6 @@ def binarize(
     """
     options, threads = MaskOptions(scl_dark, scl_unclassified, pixel_size), thread_count(threads)
     group = parse_grouping(grouping)
-    clear, flagged = (choices.CLASS_COLOURS[code] for code in (choices.GROUND, choices.LOW_CLOUD))
-    classes = {0: (group.rest, clear), 1: (group.flagged, flagged)}
     with gdal_settings(threads), open_mask(mask, legend, options) as reader:
         grid, flagger = reader.grid, Flagger(reader.grid, group, buffer)
         flagger.announce(reader)
@@ -57,7 +55,7 @@ def binarize(
         with Outputs([mask, *reader.files]) as outputs:
             path = outputs.add_raster(output)
             with (
-                create_class_raster(path, grid, classes, NODATA, tags) as file,
+                create_class_raster(path, grid, group.palette, NODATA, tags) as file,
                 Workers(threads) as workers,
             ):
                 results = workers.in_order(partial(flagger.read, reader.read_on, s) for s in strips)
@@ -73,5 +71,5 @@ def binarize(
                 )
     nodata = 100 - 100 * valid / (grid.width * grid.height)
     return BinarizeResult(
-        outputs.final(path), classes, round(100 * contaminated / valid, 3), round(nodata, 3)
+        outputs.final(path), group.palette, round(100 * contaminated / valid, 3), round(nodata, 3)
     )

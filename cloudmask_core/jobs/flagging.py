@@ -11,7 +11,7 @@ from cloudmask_core.masks.cleanup import Cleanup
 from cloudmask_core.masks.groupings import Grouping
 from cloudmask_core.masks.reader import MaskReader
 from cloudmask_core.raster.grid import Grid, tiles
-from cloudmask_core.raster.output import TILE
+from cloudmask_core.raster.output import strip_height
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +31,8 @@ class Flagger:
 
     @property
     def strips(self) -> list[Window]:
-        """The grid in strips of whole output tiles, each at least as tall as its halos."""
-        return list(tiles(self.grid.whole, TILE * (1 + 2 * self.halo // TILE), self.grid.width))
+        """The grid in strips of whole output tiles."""
+        return list(tiles(self.grid.whole, strip_height(self.halo), self.grid.width))
 
     def read(self, read_on: Callable[[Grid], Array], window: Window) -> Array:
         """Return meanings with `FLAG` set where they are contaminated or in the buffer."""

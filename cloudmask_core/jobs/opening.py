@@ -50,18 +50,19 @@ def open_mask(
     The legend may be left out for those products, and for rasters that Cloudmask wrote.
     """
     path = existing(source)
-    clm = find_clm(path) if path.is_dir() else path
-    if clm and "_CLM_R" in clm.name and (path.is_dir() or legend):
-        chosen = _of_product(clm, legend, "maja", options) if path.is_dir() else None
-        return MajaReader(clm, chosen or options.legend(legend or ""), options.pixel_size)
+    if path.is_dir() and (clm := find_clm(path)):
+        return MajaReader(clm, _of_product(clm, legend, "maja", options), options.pixel_size)
+    if legend and "_CLM_R" in path.name and not path.is_dir():
+        return MajaReader(path, options.legend(legend), options.pixel_size)
     if is_product(path):
         product = find_product(path, SceneOptions())
         if not product.scene_classification:
             raise CloudmaskError(f"{product.name} has no SCL: only L2A products hold one.")
         chosen = _of_product(path, legend, "sen2cor", options)
         return MaskReader(product.scene_classification, chosen, options.pixel_size)
-    with open_raster(path) as dataset:
-        legend = legend or dataset.tags().get(LEGEND_TAG, usual)
+    if not legend:
+        with open_raster(path) as dataset:
+            legend = dataset.tags().get(LEGEND_TAG, usual)
     if not legend:
         raise CloudmaskError(
             f"Name the legend of {path.name}, which is never guessed: "

@@ -26,7 +26,13 @@ from cloudmask_core.masks.cleanup import Cleanup
 from cloudmask_core.masks.legends import LEGEND_TAG
 from cloudmask_core.raster.files import PathName, existing, gdal_settings
 from cloudmask_core.raster.grid import Grid, tiles
-from cloudmask_core.raster.output import TILE, Outputs, create_class_raster, create_raster
+from cloudmask_core.raster.output import (
+    TILE,
+    Outputs,
+    create_class_raster,
+    create_raster,
+    strip_height,
+)
 from cloudmask_core.raster.stream import Progress, Strips, no_progress, thread_count
 from cloudmask_core.scene.scene import SceneOptions
 
@@ -217,7 +223,7 @@ def _cleaned(
         return mask
 
     strips = Strips(make, first, last, TILE)
-    step = TILE * (1 + 2 * cleanup.halo // TILE)
+    step = strip_height(cleanup.halo)
     for part in tiles(Window(0, 0, window.width, window.height), step, window.width):
         start = top + part.row_off
         above = min(cleanup.halo, start - first)

@@ -11,6 +11,7 @@ from cloudmask_core.masks.groupings import Grouping
 from cloudmask_core.masks.legends import Legend, common_classes, name_of
 from cloudmask_core.masks.scores import Scores, score
 from cloudmask_core.masks.tally import binary_confusion, confusion
+from cloudmask_core.summaries import OVERALL
 
 Figures = dict[str, float | None]
 
@@ -33,7 +34,7 @@ class MaskerScores:
 
 def headline(scores: Scores) -> Figures:
     """Return the overall figures of a two-class comparison, and those of its flagged class."""
-    overall = {key: getattr(scores, key) for key in ("accuracy", "balanced_accuracy", "kappa")}
+    overall = {key: getattr(scores, key) for key in OVERALL}
     return overall | vars(list(scores.classes.values())[-1])
 
 

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cloudmask_core import choices
 from cloudmask_core.arrays import Array
+from cloudmask_core.choices import CLASS_COLOURS
 from cloudmask_core.errors import CloudmaskError, check_choice
 from cloudmask_core.masks.cleanup import within
 from cloudmask_core.masks.legends import CLOUD, GROUND, NONE, SHADOW, SNOW, Legend, name_of
+from cloudmask_core.raster.output import Classes
 from cloudmask_core.simd import kernel
 
 FLAG = 1  # set in a meaning that is contaminated or inside the buffer; no class has this bit
@@ -22,6 +25,12 @@ class Grouping:
     flagged: str
     rest: str
     legend: str
+
+    @property
+    def palette(self) -> Classes:
+        """The names and colours of 0 and 1."""
+        clear, flagged = CLASS_COLOURS[choices.GROUND], CLASS_COLOURS[choices.LOW_CLOUD]
+        return {0: (self.rest, clear), 1: (self.flagged, flagged)}
 
     def flags(self, meanings: Array | int) -> Array:
         """A value that may be ground is never flagged: a cloud-only mask's 0 stays clear."""

@@ -29,9 +29,7 @@ def confusion(counts: Array, classes: Sequence[int]) -> Array:
 
 
 def binary_confusion(counts: Array) -> Array:
-    """Merge a tally into not flagged and flagged. Row 0 holds what was not valid in all."""
-    counts = counts.copy()
-    counts[0] = 0
+    """Merge a tally into not flagged and flagged."""
     return np.asarray(counts.reshape(128, 2, 128, 2).sum(axis=(0, 2)))
 
 

@@ -93,6 +93,11 @@ def _publish(staged: Path, final: Path) -> None:
         sidecar.replace(final.with_name(sidecar.name))
 
 
+def strip_height(halo: int) -> int:
+    """Return the rows of a strip of whole tiles that is at least as tall as its two halos."""
+    return TILE * (1 + 2 * halo // TILE)
+
+
 def check_space(path: Path, size: float) -> None:
     """Refuse to start a file of `size` bytes that its disk has no room for."""
     free = shutil.disk_usage(path.parent).free

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from cloudmask_core.arrays import Array
-from cloudmask_core.choices import CLASS_COLOURS, GROUND, LOW_CLOUD
 from cloudmask_core.masks import tally
 from cloudmask_core.masks.comparison import MaskerScores, headline, ranked
 from cloudmask_core.masks.groupings import FLAG, Grouping
@@ -24,7 +23,7 @@ from cloudmask_core.reports.page import (
     write_page,
 )
 from cloudmask_core.reports.sheets import write_sheet
-from cloudmask_core.summaries import FIGURES, figure_text
+from cloudmask_core.summaries import FIGURES, OVERALL, figure_text
 
 COLUMNS = ("mask", "legend", "scene", "comparison", "class", "pixels", *FIGURES)
 COUNTS = ("true_positives", "false_positives", "false_negatives")
@@ -114,11 +113,7 @@ class Comparison:
             yield table(["scene", *(m.name for m in self.maskers)], rows, FIGURES[name])
 
     def _pictures(self) -> Iterator[Html]:
-        verdicts = verdict_classes(self.grouping, 1)
-        two = {
-            0: (self.grouping.rest, CLASS_COLOURS[GROUND]),
-            1: (self.grouping.flagged, CLASS_COLOURS[LOW_CLOUD]),
-        }
+        two, verdicts = self.grouping.palette, verdict_classes(self.grouping, 1)
         yield from (tag("h2", "Pictures"), key(two), key(verdicts))
         names = ["reference", *(masker.name for masker in self.maskers)]
         for scene, planes in zip(self.scenes, self.pictures, strict=True):
@@ -143,7 +138,7 @@ class Comparison:
 
 
 def _class_rows(scores: Scores) -> Iterator[tuple[object, ...]]:
-    matrix, overall = np.array(scores.confusion), list(headline(scores).values())[:3]
+    matrix, overall = np.array(scores.confusion), [getattr(scores, n) for n in OVERALL]
     for i, (name, each) in enumerate(scores.classes.items()):
         errors = matrix[:, i].sum() - matrix[i, i], matrix[i].sum() - matrix[i, i]
         yield name, scores.pixels, *overall, *vars(each).values(), matrix[i, i], *errors

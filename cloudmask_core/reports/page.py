@@ -73,10 +73,10 @@ def bar(share: float) -> Html:
     return tag("div", tag("div", style=f"width: {100 * max(share, 0):.0f}%"), class_="bar")
 
 
-def figure(image: Image.Image, caption: str, kind: str = "png") -> Html:
+def figure(image: Image.Image, caption: str) -> Html:
     """Return a picture that is embedded in the page."""
-    image.save(buffer := io.BytesIO(), kind)
-    source = f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    image.save(buffer := io.BytesIO(), "png")
+    source = f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
     return tag("figure", tag("img", src=source, alt=caption), tag("figcaption", caption))
 
 

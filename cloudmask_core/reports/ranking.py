@@ -8,9 +8,8 @@ from cloudmask_core.features.recipe import Recipe
 from cloudmask_core.masks.scores import Scores
 from cloudmask_core.reports.page import score_tables, table, tag, write_page
 from cloudmask_core.reports.sheets import write_sheet
-from cloudmask_core.summaries import FIGURES, figure_text
+from cloudmask_core.summaries import FIGURES, OVERALL, figure_text
 
-OVERALL = ("accuracy", "balanced_accuracy", "kappa")
 COSTS = {
     "training_seconds": "training (s)",
     "seconds_a_megapixel": "classifying (s/Mpx)",
