@@ -7,6 +7,7 @@ dependencies:
   - qgis=3.44
   - libopenblas # qgis_process does not start without it
   - libgdal-jp2openjpeg
+  - charset-normalizer
   - defusedxml
   - numba
   - pillow
@@ -16,7 +17,10 @@ dependencies:
   - rasterio
   - scipy
   - shapely
+  - torchvision
   - tqdm
+  - transformers
+  - truststore
   - mypy
   - pytest
   - ruff

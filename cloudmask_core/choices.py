@@ -77,6 +77,14 @@ SCL_UNCLASSIFIED = ("clear", "cloud", "nodata")  # Sen2Cor's 7
 
 SENSITIVITY = 50.0
 
+DESCRIPTORS = ("dinov2", "tdlbp", "dlbp", "lbp", "dinov2+tdlbp")
+METRICS = ("linear", "wml", "ml", "chi2")
+BACKBONES = ("vgg19", "vgg16")
+SCALINGS = ("root", "shares", "counts")
+WML_FORMS = ("auto", "printed", "corrected")
+SKY_PRESETS = {"default": ("dinov2", "linear", "root"), "paper": ("tdlbp", "wml", "shares")}
+SKY_LAYERS, SKY_PARTS, SKY_RANK, SKY_DRAWS = "4", 8, 150, 10
+
 # Whoever starts the command may set this variable to a word of its own. The folders of unfinished
 # outputs then carry that word, and can be found after the process is killed.
 RUN_VARIABLE = "CLOUDMASK_RUN"

@@ -1,5 +1,7 @@
 """The one error that a user is meant to read."""
 
+from importlib.util import find_spec
+
 
 class CloudmaskError(Exception):
     """A fault in the input or the surroundings. The message names the cause and the cure."""
@@ -28,3 +30,12 @@ def check_range(option: str, value: float | None, lowest: float, highest: float)
     """Refuse a number outside its limits; None stands for an option that was not given."""
     if value is not None and not lowest <= value <= highest:
         raise CloudmaskError(f"{option} must be between {lowest:g} and {highest:g}, not {value:g}.")
+
+
+def check_deep(purpose: str, *more: str) -> None:
+    """Say how to get torch, and `more` of the deep extra's packages, if one is missing."""
+    if missing := [name for name in ("torch", *more) if find_spec(name) is None]:
+        raise CloudmaskError(
+            f"{purpose} needs {missing[0]}: in QGIS, run Set up Cloudmask with deep learning "
+            "ticked; elsewhere, install cloudmask-core[deep]."
+        )

@@ -32,6 +32,12 @@ def figure_text(name: str, value: float | None) -> str:
     return f"{value:.3f}" if name == "kappa" and value is not None else percent(value)
 
 
+def with_spread(summary: Result, name: str) -> str:
+    """Format a mean share, and the standard deviation that stands beside it if there is one."""
+    spread = summary[f"{name}_spread"]
+    return percent(summary[name]) + ("" if spread is None else f" ± {100 * spread:.1f}")
+
+
 def _table(rows: Sequence[Sequence[object]]) -> list[str]:
     widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
     return [
@@ -82,16 +88,48 @@ def _rank(result: Result) -> list[str]:
 
 def _train(result: Result) -> list[str]:
     counts = [[n, f"{c:,}", f"{result['samples'][n]:,}"] for n, c in result["labelled"].items()]
-    lines = [*_table([["pixels", "labelled", "trained on"], *counts]), *_skipped(result)]
-    scores = result["validation"]
-    if not scores:
-        return [*lines, "Not validated."]
-    lines.append(
-        f"Validated on {result['validated_by']}: accuracy {percent(scores['accuracy'])}, "
-        f"balanced {percent(scores['balanced_accuracy'])}."
-    )
+    lines = _table([["pixels", "labelled", "trained on"], *counts])
+    return [*lines, *_skipped(result), *_validation(result)]
+
+
+def _validation(result: Result) -> list[str]:
+    if not result["validation"]:
+        return ["Not validated."]
+    return _scores(f"Validated on {result['validated_by']}", result["validation"])
+
+
+def _scores(title: str, scores: Result) -> list[str]:
     rows = [[name, *map(percent, figures.values())] for name, figures in scores["classes"].items()]
-    return lines + _table([["class", "user's", "producer's", "F1", "IoU"], *rows])
+    return [
+        f"{title}: accuracy {percent(scores['accuracy'])}, "
+        f"balanced {percent(scores['balanced_accuracy'])}.",
+        *_table([["class", "user's", "producer's", "F1", "IoU"], *rows]),
+    ]
+
+
+def _skipped_photos(result: Result) -> list[str]:
+    return [f"Photos skipped: {len(result['skipped']):,}."] if result["skipped"] else []
+
+
+def _sky_train(result: Result) -> list[str]:
+    rows = [[name, *counts] for name, counts in result["photos"].items()]
+    lines = _table([["photos", "source", "target"][: len(rows[0])], *rows])
+    return [f"{result['method']}.", *lines, *_skipped_photos(result), *_validation(result)]
+
+
+def _sky_classify(result: Result) -> list[str]:
+    judged = _scores("Against their labels", result["scores"]) if result["scores"] else []
+    counts = _table([("class", "photos"), *result["photos"].items()])
+    return [*counts, *_skipped_photos(result), *judged]
+
+
+def _sky_evaluate(result: Result) -> list[str]:
+    rows = [
+        [f"{way['source']} to {way['target']}", *(with_spread(way["half"], n) for n in OVERALL[:2])]
+        for way in result["directions"]
+    ]
+    lines = _table([["", "accuracy", "balanced"], *rows])
+    return [f"{result['method']}.", *lines, *_skipped_photos(result)]
 
 
 def _features(result: Result) -> list[str]:
@@ -124,5 +162,8 @@ _DESCRIPTIONS = {
     "predict": _predict,
     "rank": _rank,
     "refine": _refine,
+    "sky_classify": _sky_classify,
+    "sky_evaluate": _sky_evaluate,
+    "sky_train": _sky_train,
     "train": _train,
 }

@@ -8,7 +8,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from scripts.benchmarks import commands, kernels
+from scripts.benchmarks import commands, kernels, sky
 from scripts.labelled import print_table
 
 PARTS = {
@@ -17,6 +17,7 @@ PARTS = {
     "trees": kernels.trees,
     "textures": kernels.textures,
     "deep": kernels.deep,
+    "sky": sky.sky,
 }
 
 
@@ -34,7 +35,8 @@ def main() -> None:
                 continue
             for work, ours, peer, theirs, peak in PARTS[part](arguments.data, Path(folder)):
                 memory = f"{peak:.0f}" if peak else ""
-                rows.append([work, f"{ours:.2f}", memory, peer, f"{theirs:.2f}", theirs / ours])
+                beside = [f"{theirs:.2f}", theirs / ours] if theirs else ["", ""]
+                rows.append([work, f"{ours:.2f}", memory, peer, *beside])
     if rows[1:]:
         print_table(rows)
 

@@ -99,7 +99,7 @@ def test_masks_may_lie_on_any_grid_and_crs(compare, tmp_path):
     reproject(truth, warped, at(), src_crs="EPSG:32631", dst_transform=to, dst_crs="EPSG:4326")
     degrees = write_mask(tmp_path / "d.tif", warped, transform=to, crs="EPSG:4326")
     result = compare(truth, finer, coarser, shifted, degrees)
-    assert [(m.pool.pixels, m.pool.accuracy) for m in result.maskers] == [(113 * 109, 1)] * 4
+    assert [(m.pool.total, m.pool.accuracy) for m in result.maskers] == [(113 * 109, 1)] * 4
 
 
 def test_a_buffer_grows_the_reference_and_the_masks_alike(compare):

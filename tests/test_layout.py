@@ -13,8 +13,9 @@ BELOW = {
     "scene": {"raster"},
     "masks": {"raster"},
     "classify": {"features"},
-    "reports": {"masks", "raster", "features", "classify"},
-    "jobs": {"raster", "features", "scene", "masks", "classify", "reports"},
+    "sky": {"raster"},
+    "reports": {"sky", "masks", "raster", "features", "classify"},
+    "jobs": {"raster", "features", "scene", "masks", "classify", "sky", "reports"},
     "cli": {"jobs"},
 }
 

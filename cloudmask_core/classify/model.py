@@ -1,47 +1,22 @@
 """A classifier with its recipe, and the file that holds both (docs/model-format.md)."""
 
 import io
-import json
 import math
-import zipfile
-import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 
+from cloudmask_core.archive import Arrays, filed, read_archive, under, write_archive
 from cloudmask_core.arrays import Array
 from cloudmask_core.choices import CLASS_NAMES, CLASSIFIERS, LEVELS
 from cloudmask_core.classify.linear import Linear
 from cloudmask_core.classify.refinement import Refinement
 from cloudmask_core.classify.trees import Trees
-from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.features.recipe import Recipe, under
-
-FORMAT = "cloudmask-model"
-VERSION = 1
-MANIFEST = "manifest.json"
-MAX_EXPANDED_BYTES = 512 << 20
-
-DAMAGE = (  # what reading untrusted settings and arrays can raise
-    ArithmeticError,
-    AttributeError,
-    EOFError,
-    LookupError,
-    MemoryError,
-    OSError,
-    RuntimeError,
-    SyntaxError,
-    TokenError,
-    TypeError,
-    ValueError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
+from cloudmask_core.features.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -102,11 +77,9 @@ def _softmax(scores: Array) -> Array:
 
 
 def save_model(model: Model, path: Path | io.BytesIO) -> None:
-    """Write a zip of the manifest and the arrays. The same model always gives the same bytes."""
+    """Write the model with the weights of its features."""
     recipe, arrays = model.recipe.stored()
     manifest = {
-        "format": FORMAT,
-        "version": VERSION,
         "classifier": model.classifier,
         "recipe": recipe,
         "planes": model.recipe.names,
@@ -117,50 +90,16 @@ def save_model(model: Model, path: Path | io.BytesIO) -> None:
     }
     for folder, part in ("scorer", model.scorer), ("refinement", model.refinement):
         if part:
-            arrays |= {f"{folder}/{f.name}": getattr(part, f.name) for f in fields(part)}
-    with zipfile.ZipFile(path, "w") as archive:
-
-        def add(name: str, content: str | bytes) -> None:
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-
-        add(MANIFEST, json.dumps(manifest, indent=1, allow_nan=False))
-        for name, array in arrays.items():
-            add(f"{name}.npy", array_bytes(array))
-
-
-def array_bytes(array: Array) -> bytes:
-    """Return an array in NumPy's own format."""
-    np.save(buffer := io.BytesIO(), array, allow_pickle=False)
-    return buffer.getvalue()
+            arrays |= filed(folder, part)
+    write_archive(path, manifest, arrays)
 
 
 def load_model(path: Path) -> Model:
     """Read and validate a model file, which is not trusted."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_EXPANDED_BYTES:
-                raise ValueError(f"it expands to over {MAX_EXPANDED_BYTES >> 20} MB")
-            manifest = json.loads(archive.read(MANIFEST))
-            if manifest["format"] == FORMAT and manifest["version"] > VERSION:
-                raise CloudmaskError(
-                    f"{path.name} was made by a newer Cloudmask: upgrade to use it."
-                )
-            arrays = {
-                name.removesuffix(".npy"): np.load(
-                    io.BytesIO(archive.read(name)), allow_pickle=False
-                )
-                for name in archive.namelist()
-                if name.endswith(".npy")
-            }
-        return _assemble(manifest, arrays)
-    except DAMAGE as error:
-        cause = str(error).strip("'\".").splitlines()[0] if str(error) else type(error).__name__
-        raise CloudmaskError(
-            f"{path.name} is damaged or is not a Cloudmask model ({cause})."
-        ) from error
+    return read_archive(path, "mask", _assemble)
 
 
-def _assemble(manifest: Mapping[str, Any], arrays: Mapping[str, Array]) -> Model:
+def _assemble(manifest: Mapping[str, Any], arrays: Arrays) -> Model:
     model = Model(
         Recipe.restore(manifest["recipe"], arrays),
         {int(entry["code"]): str(entry["name"]) for entry in manifest["classes"]},
@@ -173,8 +112,7 @@ def _assemble(manifest: Mapping[str, Any], arrays: Mapping[str, Array]) -> Model
         Refinement(**under("refinement", arrays)) if manifest["refined"] else None,
     )
     if not (
-        (manifest["format"], manifest["version"]) == (FORMAT, VERSION)
-        and model.classifier in CLASSIFIERS
+        model.classifier in CLASSIFIERS
         and tuple(manifest["planes"]) == model.recipe.names
         and set(model.levels) <= set(LEVELS[1:])
         and list(model.classes) == sorted(model.classes.keys() & CLASS_NAMES.keys())

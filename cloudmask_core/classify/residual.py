@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import tempfile
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -16,15 +15,6 @@ from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.features.resnet import FEATURES, ResNet
 
 TRAINER = "cloudmask_core.classify.residual_torch"
-
-
-def check_torch() -> None:
-    """Say how to get torch if it is missing."""
-    if find_spec("torch") is None:
-        raise CloudmaskError(
-            f'Training a ResNet needs torch: run "{sys.executable}" -m pip install torch, '
-            "or install cloudmask-core with its deep extra."
-        )
 
 
 def fit_resnet(task: Task, images: Array, form: str, start: ResNet | None) -> tuple[ResNet, Linear]:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from cloudmask_core import jobs
-from cloudmask_core.cli.arguments import UsageError, build_parser
+from cloudmask_core.cli.parser import UsageError, build_parser
 from cloudmask_core.cli.reporting import JsonReporter, TextReporter
 from cloudmask_core.errors import CloudmaskError
 
@@ -18,7 +18,7 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 
 def run() -> None:
     """Be the `cloudmask` process: tune it for one short job, run that, and exit."""
-    # No job multiplies large matrices, and starting BLAS's threads would delay every command.
+    # Jobs have threads of their own, and starting BLAS's threads would delay every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000)  # loading Numba makes many objects, and no garbage
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         options = vars(build_parser().parse_args(argv))
-        command = options.pop("command")
+        command = options.pop("job")
         options.pop("json", None)
         if command != "doctor":
             options["progress"] = reporter.progress

@@ -1,24 +1,14 @@
-"""The command's options. One that is left out is not passed on, so the job's default applies."""
+"""The options of the commands that work on scenes and masks."""
 
 import argparse
-from typing import Any, NoReturn
+from typing import Any
 
-from cloudmask_core import __version__, choices
-from cloudmask_core.errors import CloudmaskError
+from cloudmask_core import choices
 
 SCENE = "a .SAFE folder, its zip or XML, a folder of band files, or a multi-band raster"
 GROUPS = "joined by +: " + "; ".join(map(" ".join, choices.FEATURE_GROUPS.items()))
 MASK = "a mask raster, an L2A product for its SCL, or a Theia folder for its CLM"
 LEGEND = f"{', '.join(choices.LEGENDS)}, or a mapping such as 0=clear,1=cloud"
-
-
-class UsageError(CloudmaskError):
-    """The arguments themselves are wrong."""
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message[0].upper()}{message[1:]}; see {self.prog} --help.")
 
 
 class _MaskOfReference(argparse.Action):
@@ -31,36 +21,8 @@ class _MaskOfReference(argparse.Action):
         rows[-1].append(mask)
 
 
-def build_parser() -> argparse.ArgumentParser:
-    """Return the parser of every command."""
-    parser = _Parser(prog="cloudmask", description="Cloud masks for Sentinel-2 scenes.")
-    parser.add_argument("--version", action="version", version=f"cloudmask {__version__}")
-    parser.add_argument("--json", action="store_true", help=argparse.SUPPRESS)
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, summary, add_options in (
-        ("predict", "mask a scene", _predict),
-        ("train", "train a model on labelled scenes", _train),
-        ("refine", "correct a model with a few drawn samples", _refine),
-        ("rank", "compare feature sets and classifiers on labelled scenes", _rank),
-        ("features", "write a stack of feature planes", _features),
-        ("binarize", "cut any mask into clear and contaminated", _binarize),
-        ("compare", "score masks against a reference", _compare),
-        ("apply", "set a scene's contaminated pixels to nodata", _apply),
-        ("doctor", "check this environment and compile the kernels", lambda _: None),
-    ):
-        command = commands.add_parser(
-            name,
-            help=summary,
-            description=summary,
-            argument_default=argparse.SUPPRESS,
-            allow_abbrev=False,
-        )
-        add_options(command)
-        command.add_argument("--json", action="store_true", help="print one JSON object a line")
-    return parser
-
-
-def _output(command: Any, metavar: str) -> None:
+def output_option(command: Any, metavar: str) -> None:
+    """Add -o."""
     command.add_argument("-o", "--output", required=True, metavar=metavar, help="the file to write")
 
 
@@ -79,6 +41,11 @@ def _scene_options(command: Any) -> None:
 
 def _raster_options(group: Any) -> None:
     _metres(group, "--pixel-size", "metres a pixel, for a raster without georeferencing")
+    threads_option(group)
+
+
+def threads_option(group: Any) -> None:
+    """Add --threads."""
     group.add_argument("--threads", type=int, metavar="N", help="default: one a core, up to 8")
 
 
@@ -107,7 +74,7 @@ def _recipe_options(command: Any, resolution: str) -> None:
 def _predict(command: Any) -> None:
     add = command.add_argument
     add("scene", metavar="SCENE", help=SCENE)
-    _output(command, "MASK.tif")
+    output_option(command, "MASK.tif")
     add("--model", help="a model file (default: a bundled model that suits the bands)")
     _metres(command, "--resolution", "the mask's pixel size (default: the scene's)")
     add("--probabilities", metavar="P.tif", help="also write each class's probability")
@@ -154,7 +121,7 @@ def _train(command: Any) -> None:
     _study_options(command, choices.TRAINING_SAMPLES)
     add("--features", metavar="GROUPS", help=f"{GROUPS} (default {choices.TRAINING_FEATURES})")
     add("--classifier", choices=choices.CLASSIFIERS, type=str.lower, help="default xgboost")
-    _output(command, "MODEL")
+    output_option(command, "MODEL")
     add("--report", metavar="REPORT.html", help="also write how it was validated, and how it did")
 
 
@@ -165,7 +132,7 @@ def _rank(command: Any) -> None:
     add("--features", metavar="GROUPS", action="append", help=sets)
     kinds = "one to try; repeat it for more (default: all but resnet)"
     add("--classifier", choices=choices.CLASSIFIERS, type=str.lower, action="append", help=kinds)
-    _output(command, "REPORT.html")
+    output_option(command, "REPORT.html")
     add("--table", metavar="RANKING.csv", help="also write the ranking as a table")
     add("--best-model", metavar="MODEL", help="also train the winner on all the labels")
 
@@ -174,13 +141,13 @@ def _refine(command: Any) -> None:
     command.add_argument("scene", metavar="SCENE", help=SCENE)
     _labels_options(command, repeated=False)
     command.add_argument("--model", help="the model to correct (default: the bundled one)")
-    _output(command, "MODEL")
+    output_option(command, "MODEL")
     _scene_options(command)
 
 
 def _features(command: Any) -> None:
     command.add_argument("scene", metavar="SCENE", help=SCENE)
-    _output(command, "STACK.tif")
+    output_option(command, "STACK.tif")
     add = command.add_argument
     add("--features", metavar="GROUPS", help=f"{GROUPS} (default {choices.STACK_FEATURES})")
     add("--model", help="take the recipe and the ResNet from this model")
@@ -191,7 +158,7 @@ def _features(command: Any) -> None:
 def _binarize(command: Any) -> None:
     command.add_argument("mask", metavar="MASK", help=MASK)
     command.add_argument("--legend", help=f"what its values mean: {LEGEND}")
-    _output(command, "OUT.tif")
+    output_option(command, "OUT.tif")
     _grouping_options(command, choices.GROUPINGS)
     _raster_options(command)
 
@@ -205,7 +172,7 @@ def _compare(command: Any) -> None:
     add("--mask", dest="masks", metavar="MASK", action=_MaskOfReference, required=True, help=MASK)
     add("--legend", action="append", help="one for all the masks, or one each")
     add("--name", dest="names", metavar="NAME", action="append", help="each mask's name")
-    _output(command, "REPORT.html")
+    output_option(command, "REPORT.html")
     add("--table", metavar="SCORES.csv", help="also write the scores as a table")
     add("--disagreement", metavar="MAP.tif", help="also write where the masks are wrong")
     _grouping_options(command, ("auto", *choices.GROUPINGS))
@@ -217,7 +184,20 @@ def _apply(command: Any) -> None:
     add("scene", metavar="SCENE", help=SCENE)
     add("--mask", required=True, help=MASK)
     add("--legend", help=f"needed for another program's raster: {LEGEND}")
-    _output(command, "OUT.tif")
+    output_option(command, "OUT.tif")
     add("--use-bands", metavar="B02,B03,...", help="a product's bands to keep (default all)")
     _grouping_options(command, choices.GROUPINGS)
     _scene_options(command)
+
+
+COMMANDS = (
+    ("predict", "mask a scene", _predict),
+    ("train", "train a model on labelled scenes", _train),
+    ("refine", "correct a model with a few drawn samples", _refine),
+    ("rank", "compare feature sets and classifiers on labelled scenes", _rank),
+    ("features", "write a stack of feature planes", _features),
+    ("binarize", "cut any mask into clear and contaminated", _binarize),
+    ("compare", "score masks against a reference", _compare),
+    ("apply", "set a scene's contaminated pixels to nodata", _apply),
+    ("doctor", "check this environment and compile the kernels", lambda _: None),
+)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cloudmask_core.archive import under
 from cloudmask_core.arrays import Array, Plane, Planes
 from cloudmask_core.choices import BANDS, CORRECTIONS, FEATURE_GROUPS, RESNET_FORMS
 from cloudmask_core.errors import CloudmaskError
@@ -136,12 +137,6 @@ class Recipe:
         ):
             raise ValueError("the recipe is not valid")
         return recipe
-
-
-def under(folder: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
-    """Return the arrays whose names begin with `folder/`, named without it."""
-    named = ((*name.partition("/"), array) for name, array in arrays.items())
-    return {name: array for start, _, name, array in named if start == folder}
 
 
 def in_band_order(bands: Sequence[str]) -> tuple[str, ...]:

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from cloudmask_core.jobs.prediction import predict
     from cloudmask_core.jobs.ranking import rank
     from cloudmask_core.jobs.refining import refine
+    from cloudmask_core.jobs.sky.classifying import sky_classify
+    from cloudmask_core.jobs.sky.evaluating import sky_evaluate
+    from cloudmask_core.jobs.sky.training import sky_train
     from cloudmask_core.jobs.stacking import features
     from cloudmask_core.jobs.training import train
 
@@ -27,6 +30,9 @@ __all__ = [
     "predict",
     "rank",
     "refine",
+    "sky_classify",
+    "sky_evaluate",
+    "sky_train",
     "train",
 ]
 
@@ -39,6 +45,9 @@ _MODULES = {
     "predict": "prediction",
     "rank": "ranking",
     "refine": "refining",
+    "sky_classify": "sky.classifying",
+    "sky_evaluate": "sky.evaluating",
+    "sky_train": "sky.training",
     "train": "training",
 }
 

@@ -2,7 +2,6 @@
 
 import base64
 import copy
-import io
 import json
 import logging
 from abc import ABC, abstractmethod
@@ -16,8 +15,8 @@ from typing import Any, TypeVar
 import numpy as np
 from rasterio.windows import Window
 
+from cloudmask_core.archive import DAMAGE, array_bytes, bytes_array
 from cloudmask_core.arrays import Array, Planes
-from cloudmask_core.classify.model import DAMAGE, array_bytes
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.features.recipe import ALIGNMENT, PlaneMaker, Recipe, aligned
 from cloudmask_core.raster.files import PathName, existing, open_raster, reading
@@ -243,7 +242,7 @@ def find_input(path: PathName, options: SceneOptions) -> Product | Stack:
         try:
             stored = json.loads(tags.pop(RECIPE_TAG))
             arrays = {
-                name: np.load(io.BytesIO(base64.b64decode(text)), allow_pickle=False)
+                name: bytes_array(base64.b64decode(text))
                 for name, text in dataset.tags(ns=WEIGHTS_DOMAIN).items()
             }
             recipe, native = Recipe.restore(stored, arrays), bool(stored["native"])

@@ -11,9 +11,8 @@ from cloudmask_core.arrays import Array
 from cloudmask_core.classify import boosting, forest, sampling, svm
 from cloudmask_core.classify.linear import Linear
 from cloudmask_core.classify.model import Model
-from cloudmask_core.classify.residual import check_torch
 from cloudmask_core.classify.task import Task
-from cloudmask_core.errors import CloudmaskError, check_choice, check_range
+from cloudmask_core.errors import CloudmaskError, check_choice, check_deep, check_range
 from cloudmask_core.features.recipe import Recipe
 from cloudmask_core.jobs.deep import deep_planes, train_resnet
 from cloudmask_core.jobs.lists import listed
@@ -106,7 +105,7 @@ class Study:
         self.recipe = replace(recipe, pixel_size=finest) if coarser else recipe
         self.trains_resnet = recipe.uses("Deep") and not recipe.resnet
         if self.trains_resnet:
-            check_torch()
+            check_deep("Training a ResNet")
         check_range("--samples", options.samples, 100, MAX_VALUES // len(recipe.names))
 
     def draw(self, progress: Progress) -> None:

@@ -16,10 +16,10 @@ from cloudmask_core.masks.legends import ANY, CLEAR, CLOUD, MAX_VALUE, NONE, SHA
 from cloudmask_core.raster.files import PathName
 from cloudmask_core.raster.grid import Grid
 from cloudmask_core.raster.vectors import Layer, ShapeIndex, read_layer
+from cloudmask_core.tables import CLASS_FIELDS
 
 log = logging.getLogger(__name__)
 
-CLASS_FIELDS = ("class", "class_name", "classname", "class_id", "label", "category", "code", "dn")
 ID_FIELDS = ("id", "fid", "ogc_fid", "objectid")
 
 

@@ -24,7 +24,7 @@ class Scores:
     """`confusion` has a row for each class of the reference, and a column for each predicted."""
 
     confusion: list[list[int]]
-    pixels: int
+    total: int
     accuracy: float | None
     balanced_accuracy: float | None
     kappa: float | None

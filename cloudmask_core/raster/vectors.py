@@ -48,17 +48,21 @@ class Layer:
         return moved
 
 
-def read_layer(source: PathName) -> Layer:
-    """Read a file with one layer, or `FILE|layername=NAME`."""
+def read_layer(source: PathName, spatial: bool = True) -> Layer:
+    """Read a file with one layer, or `FILE|layername=NAME`. Unless `spatial`, a table will do."""
     file, _, layer = str(source).partition(LAYER_MARK)
     path = existing(file)
     try:
-        names = [name for name, geometry in pyogrio.list_layers(path) if geometry]
+        layers = pyogrio.list_layers(path).tolist()
+        names = [name for name, geometry in layers if geometry]
+        names = names if names or spatial else [name for name, _ in layers]
         if not layer and len(names) != 1:
             raise CloudmaskError(
-                f"{path.name} has {len(names)} layers with geometry"
+                f"{path.name} has {len(names)} layers{' with geometry' * spatial}"
                 + (f": name one, as in '{path.name}{LAYER_MARK}{names[0]}'." if names else ".")
             )
+        # Without the option, a spreadsheet whose cells are all text would have no header.
+        pyogrio.set_gdal_config_options({"OGR_XLSX_HEADERS": "FORCE", "OGR_ODS_HEADERS": "FORCE"})
         meta, _, shapes, columns = pyogrio.raw.read(path, layer=layer or names[0], force_2d=True)
     except (DataSourceError, DataLayerError) as error:
         raise CloudmaskError(

@@ -87,7 +87,7 @@ class Comparison:
             "p",
             tag("b", self.grouping.flagged.capitalize()),
             f" against {self.grouping.rest}, judged by {against} (legend: {legends}), over the "
-            f"{self.maskers[0].pool.pixels:,} pixels or points that are valid in all. {grown}",
+            f"{self.maskers[0].pool.total:,} pixels or points that are valid in all. {grown}",
         )
         yield from (tag("p", note, class_="note") for note in self.notes)
         yield tag("h2", "Ranking")
@@ -141,4 +141,4 @@ def _class_rows(scores: Scores) -> Iterator[tuple[object, ...]]:
     matrix, overall = np.array(scores.confusion), [getattr(scores, n) for n in OVERALL]
     for i, (name, each) in enumerate(scores.classes.items()):
         errors = matrix[:, i].sum() - matrix[i, i], matrix[i].sum() - matrix[i, i]
-        yield name, scores.pixels, *overall, *vars(each).values(), matrix[i, i], *errors
+        yield name, scores.total, *overall, *vars(each).values(), matrix[i, i], *errors

@@ -30,6 +30,9 @@ figcaption, small { color: #566; overflow-wrap: anywhere }
 i { display: inline-block; width: .9em; height: .9em; margin: 0 .3em -.1em 0;
   border: 1px solid #888 } .key { margin-right: 1.2em; white-space: nowrap }
 .bar { width: 16em } .bar div { height: .9em; background: #3b7ec0 }
+.sheet figure { width: 11.6em } .sheet img { image-rendering: auto }
+.sheet figcaption { font-size: .8em }
+svg { width: 32em; font-size: 11px; text-anchor: middle } polyline { stroke-width: 2 }
 .note { background: #fff6dd; padding: .4em .8em }
 """
 
@@ -38,7 +41,7 @@ class Html(str):
     """Markup that is safe as it stands."""
 
 
-def tag(name: str, *children: object, **attributes: str) -> Html:
+def tag(name: str, /, *children: object, **attributes: str) -> Html:
     """Return an element. A trailing underscore is dropped from an attribute's name."""
     given = "".join(f' {key.rstrip("_")}="{html.escape(v)}"' for key, v in attributes.items())
     inner = "".join(c if isinstance(c, Html) else html.escape(str(c)) for c in children)
@@ -73,10 +76,10 @@ def bar(share: float) -> Html:
     return tag("div", tag("div", style=f"width: {100 * max(share, 0):.0f}%"), class_="bar")
 
 
-def figure(image: Image.Image, caption: str) -> Html:
+def figure(image: Image.Image, caption: str, kind: str = "png") -> Html:
     """Return a picture that is embedded in the page."""
-    image.save(buffer := io.BytesIO(), "png")
-    source = f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    image.save(buffer := io.BytesIO(), kind)
+    source = f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
     return tag("figure", tag("img", src=source, alt=caption), tag("figcaption", caption))
 
 

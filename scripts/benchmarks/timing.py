@@ -26,7 +26,7 @@ class Row(NamedTuple):
     work: str
     ours: float
     peer: str
-    theirs: float
+    theirs: float | None
     megabytes: float | None = None
 
 

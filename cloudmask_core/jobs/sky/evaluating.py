@@ -1,0 +1,109 @@
+"""`sky evaluate`: the paper's cross-view protocol, in both directions."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from cloudmask_core import choices
+from cloudmask_core.arrays import Array
+from cloudmask_core.errors import CloudmaskError, check_range
+from cloudmask_core.jobs.sky.options import SkyOptions
+from cloudmask_core.jobs.sky.study import SkyStudy
+from cloudmask_core.jobs.sky.verdicts import Verdicts
+from cloudmask_core.raster.files import PathName
+from cloudmask_core.raster.output import PAGES, Outputs
+from cloudmask_core.raster.stream import Progress, Workers, no_progress, part_of
+from cloudmask_core.reports.sky import Direction, Shown, Summary, write_evaluation
+from cloudmask_core.sky.examples import Examples, cross_view
+
+CURVE = (0, 2, 5, 10, 25, 50)  # labelled photos a class from the new camera
+
+
+@dataclass(frozen=True)
+class SkyEvaluateResult:
+    """`directions` holds source to target, then the reverse. `skipped` gives causes by file."""
+
+    output: str
+    method: str
+    photos: dict[str, list[int]]
+    skipped: dict[str, str]
+    directions: list[Direction]
+
+
+def sky_evaluate(
+    source: PathName,
+    target: PathName,
+    output: PathName,
+    *,
+    draws: int = choices.SKY_DRAWS,
+    progress: Progress = no_progress,
+    **options: Any,
+) -> SkyEvaluateResult:
+    """Train on one camera and half of each shared class of the other, and test on the rest.
+
+    `options` are the fields of `SkyOptions`. The curve has the same test photos and fewer labelled
+    ones. With fine-tuning, which every draw repeats on its own training photos, there is no curve.
+    """
+    check_range("--draws", draws, 1, 100)
+    settings = SkyOptions(**options)
+    study = SkyStudy(source, target, settings)
+    study.keep_shared()
+    with Outputs(study.files) as outputs:
+        path = outputs.add(output, PAGES)
+        reading = 0.02 if settings.fine_tune else 0.6
+        study.read(part_of(progress, 0, reading))
+        if lone := [name for name, counts in study.counts().items() if not all(counts)]:
+            raise CloudmaskError(f"One camera has no usable photo of {lone[0]}: leave it out.")
+        share = (1 - reading) / 2
+        sections = [
+            _direction(study, bool(back), draws, part_of(progress, reading + back * share, share))
+            for back in (0, 1)
+        ]
+        views = [album.source.name for album in study.albums]
+        write_evaluation(path, settings.method, views, study.counts(), sections, study.skipped)
+    directions = [direction for direction, _ in sections]
+    return SkyEvaluateResult(
+        outputs.final(path), settings.method, study.counts(), study.skipped, directions
+    )
+
+
+def _direction(
+    study: SkyStudy, back: bool, draws: int, progress: Progress
+) -> tuple[Direction, list[Shown]]:
+    settings, labels, new = study.options, study.examples.labels, study.examples.new ^ back
+    half = int(np.bincount(labels[new]).max()) // 2
+    sizes = [None] if settings.fine_tune else [None, *(size for size in CURVE if size < half)]
+    pooled, aside = (Verdicts(study.classes, study.paths, labels) for _ in range(2))
+    figures: dict[int | None, list[tuple[Any, Any]]] = {size: [] for size in sizes}
+    forms: Counter[str] = Counter()
+
+    def trial(examples: Examples, size: int | None, train: Array, test: Array) -> Any:
+        head, form = settings.fit(examples[train], len(study.classes))
+        return size, form, test, *head.classify(examples.values[test])
+
+    def trials(draw: int) -> Iterator[Any]:
+        splits = [cross_view(labels, new, (settings.seed, draw), size) for size in sizes]
+        examples = study.described(splits[0][0], part_of(progress, draw / draws, 1 / draws))[1]
+        examples = replace(examples, new=new)
+        tasks = (
+            partial(trial, examples, n, *split) for n, split in zip(sizes, splits, strict=True)
+        )
+        with threadpool_limits(1), Workers(study.threads) as workers:
+            yield from workers.in_order(tasks, len(sizes))
+
+    for draw in range(draws):
+        for size, form, *verdicts in trials(draw):
+            scores = (pooled if size is None else aside).add(*verdicts)
+            figures[size].append((scores.accuracy, scores.balanced_accuracy))
+            forms.update([form] if form and size is None else [])
+        progress((draw + 1) / draws)
+    summaries = {size: Summary.of(np.array(each)) for size, each in figures.items()}
+    names = [album.source.name for album in study.albums][:: -1 if back else 1]
+    whole, curve = summaries[None], {n: each for n, each in summaries.items() if n is not None}
+    direction = Direction(names[0], names[1], draws, whole, curve, dict(forms), pooled.scores)
+    return direction, pooled.mistakes(study.circle)

@@ -1,0 +1,1 @@
+"""Sky photos to descriptors, and descriptors to cloud types."""

@@ -1,0 +1,51 @@
+"""Pretrained weights from the Hugging Face hub: downloaded once, then read from its cache."""
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from cloudmask_core.errors import CloudmaskError
+
+log = logging.getLogger(__name__)
+
+WEIGHTS = "model.safetensors"
+
+
+class Release(NamedTuple):
+    """A repository at one commit."""
+
+    repository: str
+    revision: str
+    megabytes: int
+
+
+RELEASES = {
+    # VGG-19's commit is the one first downloaded; the model file records it, and holds the layers.
+    "vgg19": Release("timm/vgg19.tv_in1k", "main", 575),
+    "vgg16": Release("timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f", 553),
+    "dinov2": Release("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", 88),
+}
+
+
+def fetch(name: str, file: str = WEIGHTS) -> Path:
+    """Return one of a release's files. The name of its folder is the commit."""
+    import truststore  # noqa: PLC0415 - of the deep extra
+    from huggingface_hub import hf_hub_download  # noqa: PLC0415
+
+    repository, revision, megabytes = RELEASES[name]
+    with suppress(OSError):
+        return Path(hf_hub_download(repository, file, revision=revision, local_files_only=True))
+    if file == WEIGHTS:
+        log.info("Downloading %s (%d MB). This happens once.", repository, megabytes)
+    truststore.inject_into_ssl()  # the system's authorities include a company's own
+    try:
+        return Path(hf_hub_download(repository, file, revision=revision))
+    except Exception as error:  # the hub's client and its transports have no common error
+        cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
+        cure = "" if name == "dinov2" else ", give a file with --weights, or try another --backbone"
+        raise CloudmaskError(
+            f"Cannot download {repository} ({cause}): check the connection and the proxy{cure}."
+        ) from error
+    finally:
+        truststore.extract_from_ssl()

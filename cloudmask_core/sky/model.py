@@ -1,0 +1,67 @@
+"""A sky model, and its place in the model file (docs/model-format.md)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cloudmask_core.archive import Arrays, filed, read_archive, under, write_archive
+from cloudmask_core.choices import METRICS
+from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.sky.descriptor import Descriptor
+from cloudmask_core.sky.metric import Neighbours
+from cloudmask_core.sky.softmax import Softmax
+
+Head = Softmax | Neighbours
+CIRCLES = (10, 200)  # per cent of the shorter side; some fisheyes overflow it
+
+
+@dataclass(frozen=True)
+class SkyModel:
+    """`circle` is the crop of the camera that it serves, or 0."""
+
+    descriptor: Descriptor
+    circle: float
+    metric: str
+    head: Head
+    classes: tuple[str, ...]
+    provenance: Mapping[str, Any]
+
+
+def save_sky_model(model: SkyModel, path: Path) -> None:
+    """Write the model with the VGG layers that it needs."""
+    settings = dict(vars(model.descriptor))
+    arrays = {f"vgg/{name}": array for name, array in settings.pop("weights").items()}
+    manifest = {"kind": "sky", **vars(model), "descriptor": settings}
+    write_archive(path, manifest, arrays | filed("head", manifest.pop("head")))
+
+
+def load_sky_model(path: Path) -> SkyModel:
+    """Read and validate a model file, which is not trusted."""
+    return read_archive(path, "sky", _assemble)
+
+
+def _assemble(manifest: Mapping[str, Any], arrays: Arrays) -> SkyModel:
+    settings = manifest["descriptor"] | {"layers": tuple(manifest["descriptor"]["layers"])}
+    try:
+        descriptor = Descriptor(**settings, weights=under("vgg", arrays))
+    except CloudmaskError as error:
+        raise ValueError("its descriptor is not valid") from error
+    model = SkyModel(
+        descriptor,
+        float(manifest["circle"]),
+        manifest["metric"],
+        (Softmax if manifest["metric"] == "linear" else Neighbours)(**under("head", arrays)),
+        tuple(manifest["classes"]),
+        dict(manifest["provenance"]),
+    )
+    if not (
+        model.metric in METRICS
+        and (not model.circle or CIRCLES[0] <= model.circle <= CIRCLES[1])
+        and len(set(model.classes)) == len(model.classes) > 1
+        and all(isinstance(name, str) for name in model.classes)
+    ):
+        raise ValueError("its manifest is not valid")
+    descriptor.check_weights()
+    model.head.check(descriptor.length, len(model.classes))
+    return model

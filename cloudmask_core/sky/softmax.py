@@ -1,0 +1,75 @@
+"""The class-balanced linear head."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cloudmask_core.arrays import Array, coerce
+from cloudmask_core.sky.examples import Examples
+
+PENALTY = 1e-4
+SOLVER = {"maxiter": 100, "ftol": 1e-5}
+
+
+@dataclass(frozen=True)
+class Softmax:
+    """Probabilities are the softmax of values x `weight` + `bias`."""
+
+    weight: Array  # (values, classes)
+    bias: Array
+
+    def __post_init__(self) -> None:
+        coerce(self, "f8 f8")
+
+    def check(self, length: int, classes: int) -> None:
+        """Raise ValueError unless the arrays fit the descriptor and the classes."""
+        shaped = (self.weight.shape, self.bias.shape) == ((length, classes), (classes,))
+        if not (shaped and all((np.abs(a) < 1e30).all() for a in (self.weight, self.bias))):
+            raise ValueError("its weights are not well formed")
+
+    def classify(self, values: Array) -> tuple[Array, Array]:
+        """Return each photo's class, and its probability."""
+        logs = _log_softmax(values @ self.weight + self.bias)
+        return logs.argmax(axis=1), np.exp(logs.max(axis=1))
+
+
+def _log_softmax(scores: Array) -> Array:
+    scores = scores - scores.max(axis=1, keepdims=True)
+    logs: Array = scores - np.log(np.exp(scores).sum(axis=1, keepdims=True))
+    return logs
+
+
+def fit(examples: Examples, classes: int) -> Softmax:
+    """Fit weights that both cameras share, plus a correction that only the new one has.
+
+    The cameras count alike, and within each, so do its classes. The new camera's photos are told
+    only from its own classes: otherwise, looking new would rule out one that it has no photo of.
+    """
+    from scipy.optimize import minimize  # noqa: PLC0415 - classifying does without it
+
+    centre, spread = examples.values.mean(axis=0), examples.spread().astype(np.float32)
+    views = []
+    for new in np.unique(examples.new):
+        view = examples[examples.new == new]
+        counts = np.bincount(view.labels, minlength=classes)
+        shares = 1 / (counts[view.labels] * np.count_nonzero(counts) * len(np.unique(examples.new)))
+        inputs = np.pad((view.values - centre) / spread, [(0, 0), (0, 1)], constant_values=1)
+        barred = np.where(new & (counts == 0), -1e4, 0)
+        truth = np.eye(classes)[view.labels]
+        views.append((int(new), inputs, truth, shares[:, None], barred))
+
+    def loss(flat: Array) -> tuple[Array, Array]:
+        weights = flat.reshape(2, classes, -1)
+        total, slope = PENALTY * (flat @ flat) / 2, PENALTY * weights
+        for new, inputs, truth, shares, barred in views:
+            own = weights[: 1 + new].sum(axis=0).astype(np.float32)
+            logs = _log_softmax(inputs @ own.T + barred)
+            total -= (shares * truth * logs).sum()
+            slope[: 1 + new] += (shares * (np.exp(logs) - truth)).astype(np.float32).T @ inputs
+        return total, slope.ravel()
+
+    start = np.zeros(2 * classes * (len(centre) + 1))
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", options=SOLVER).x
+    joined = best.reshape(2, classes, -1).sum(axis=0).T
+    weight = joined[:-1] / spread[:, None]
+    return Softmax(weight, joined[-1] - centre @ weight)

@@ -1,0 +1,78 @@
+"""Reading tables as people save them: any usual separator, with a title or empty rows above."""
+
+import csv
+import io
+import locale
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from charset_normalizer import from_bytes
+
+from cloudmask_core.errors import CloudmaskError
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+MAX_TABLE_BYTES = 256 << 20
+HEADER_WITHIN = 50  # rows
+ENCODINGS = ["utf_8", "utf_16", "cp1252", locale.getencoding()]
+CLASS_FIELDS = ("class", "class_name", "classname", "class_id", "label", "category", "code", "dn")
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
+
+
+class Table(NamedTuple):
+    """Each column's cells by its `key`, and the line of the file that each row is on."""
+
+    columns: dict[str, list[str]]
+    lines: list[int]
+
+
+def key(name: str) -> str:
+    """Return a name without what varies as people type it: case, and spaces or underscores."""
+    return re.sub(r"[\s_]+", "_", name.strip().casefold())
+
+
+def read_table(path: Path, is_header: Callable[[Sequence[str]], bool], needs: str) -> Table:
+    """Read from the first row whose keys satisfy `is_header`; `needs` says that in words."""
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise CloudmaskError(f"{path.name} is past the limit of {MAX_TABLE_BYTES >> 20} MB.")
+    text = str(from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1).best() or "")
+    try:
+        for separator in ",;\t|":
+            rows = _rows(text, separator)
+            for _, cells in islice(rows, HEADER_WITHIN):
+                if is_header(names := [key(cell) for cell in cells]):
+                    return _table(path.name, names, rows)
+    except csv.Error as error:
+        raise CloudmaskError(f"{path.name} cannot be read as a table ({error}).") from error
+    raise CloudmaskError(f"{path.name} has no header row that names {needs}.")
+
+
+def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    for row in reader:
+        # The apostrophe is what keeps text from running as a formula in a spreadsheet.
+        cells = [re.sub(r"^'(?=[=+\-@])", "", cell.strip()) for cell in row]
+        if any(cells):
+            yield reader.line_num, cells
+
+
+def _table(name: str, names: list[str], rows: Iterator[tuple[int, list[str]]]) -> Table:
+    table = Table({each: [] for each in names if each}, [])
+    if twice := [each for each in table.columns if names.count(each) > 1]:
+        raise CloudmaskError(f"{name} has two columns named {twice[0]}.")
+    for line, cells in rows:
+        if any(cells[len(names) :]) or any(
+            "\n" in cell for cell in cells[-1:] if len(cells) < len(names)
+        ):
+            raise CloudmaskError(
+                f"Line {line} of {name} does not fit its header: check its quotes and separators."
+            )
+        if key(cells[0]) == names[0] and list(map(key, cells)) == names:
+            continue  # the header again, where tables were pasted together
+        table.lines.append(line)
+        for each, cell in zip(names, cells + [""] * len(names), strict=False):
+            if each:
+                table.columns[each].append("" if cell.lower() in MISSING else cell)
+    return table

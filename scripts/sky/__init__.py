@@ -1,0 +1,1 @@
+"""The sky paper's experiments."""
