@@ -80,10 +80,15 @@ SENSITIVITY = 50.0
 DESCRIPTORS = ("dinov2", "tdlbp", "dlbp", "lbp", "dinov2+tdlbp")
 METRICS = ("linear", "wml", "ml", "chi2")
 BACKBONES = ("vgg19", "vgg16")
-SCALINGS = ("root", "shares", "counts")
+SCALINGS = ("counts", "shares", "root")
 WML_FORMS = ("auto", "printed", "corrected")
-SKY_PRESETS = {"default": ("dinov2", "linear", "root"), "paper": ("tdlbp", "wml", "shares")}
+SKY_PRESETS = {"default": ("dinov2", "linear"), "paper": ("tdlbp", "wml")}
 SKY_LAYERS, SKY_PARTS, SKY_RANK, SKY_DRAWS = "4", 8, 150, 10
+
+LIBRARIES = (  # what the jobs import, the deep extra aside
+    *("numpy", "numba", "rasterio", "xgboost", "sklearn", "scipy", "pyogrio", "shapely"),
+    *("defusedxml", "charset_normalizer", "PIL", "threadpoolctl", "tqdm"),
+)
 
 # Whoever starts the command may set this variable to a word of its own. The folders of unfinished
 # outputs then carry that word, and can be found after the process is killed.

@@ -7,4 +7,4 @@ def classFactory(iface: Any) -> Any:
     """Return the plugin; QGIS calls this."""
     from .plugin import CloudmaskPlugin  # noqa: PLC0415 - only QGIS can import it
 
-    return CloudmaskPlugin()
+    return CloudmaskPlugin(iface)

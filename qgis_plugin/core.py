@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from qgis.PyQt.QtCore import QCoreApplication
 
-__all__ = ["ICON", "ROOT", "choices", "summaries", "tr"]
+__all__ = ["ICON", "MODELS", "ROOT", "choices", "summaries", "tr"]
 
 ROOT = Path(__file__).resolve().parents[1]  # the folder that holds `cloudmask_core`
+MODELS = Path(__file__).with_name("models")
 ICON = str(Path(__file__).with_name("icon.svg"))
 
 

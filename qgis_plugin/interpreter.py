@@ -5,68 +5,79 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from qgis.core import QgsProcessingException, QgsSettings
+from qgis.core import QgsApplication, QgsNetworkAccessManager, QgsProcessingException, QgsSettings
+from qgis.PyQt.QtNetwork import QNetworkProxy
 
-from .core import ROOT, tr
+from . import environments
+from .core import ROOT, choices, tr
+from .environments import Variables
 
 PYTHON_SETTING = "CLOUDMASK_PYTHON"  # the name of both the variable and the provider's setting
-NEEDED = ("numba", "rasterio", "defusedxml")
-
-# These point a foreign Python at QGIS's own libraries and data, which do not fit it.
-QGIS_VARIABLES = (
-    "PYTHONHOME",
-    "PYTHONPATH",
-    "PYTHONUSERBASE",
-    "PYTHONSTARTUP",
-    "VIRTUAL_ENV",
-    "PROJ_LIB",
-    "PROJ_DATA",
-    "GDAL_DATA",
-    "GDAL_DRIVER_PATH",
-    "GEOTIFF_CSV",
-    "QGIS_PREFIX_PATH",
-    "QGIS_PLUGINPATH",
-    "LD_LIBRARY_PATH",
-    "LD_PRELOAD",
-    "DYLD_LIBRARY_PATH",
-    "DYLD_FRAMEWORK_PATH",
-)
+OLDEST_PYTHON = (3, 11)
 
 
-def find_python() -> tuple[Path, dict[str, str]]:
-    """Return the interpreter, and an environment in which it finds the plugin's own core."""
-    chosen = os.environ.get(PYTHON_SETTING) or QgsSettings().value(
-        f"Processing/Configuration/{PYTHON_SETTING}", "", type=str
+def pointer() -> Path:
+    """Return the file that names the private environment, which lies beside it."""
+    return Path(QgsApplication.qgisSettingsDirPath(), "cloudmask", "current.txt").absolute()
+
+
+def chosen_python() -> str:
+    """Return the user's own choice, if any."""
+    setting = f"Processing/Configuration/{PYTHON_SETTING}"
+    chosen = os.environ.get(PYTHON_SETTING) or QgsSettings().value(setting, "", type=str)
+    return str(chosen).strip().strip('"')
+
+
+def qgis_python() -> Path | None:
+    """Return QGIS's own interpreter."""
+    return environments.own_python(
+        Path(sys.exec_prefix), Path(sys.executable), sys.version_info[:2]
     )
-    environment = dict(os.environ)
-    if chosen:
-        python = Path(chosen.strip().strip('"'))
-        if not python.is_file():
+
+
+def find_python() -> tuple[Path, Variables]:
+    """Return the interpreter, and an environment in which it finds the plugin's own core."""
+    if chosen := chosen_python():
+        if not Path(chosen).is_file():
             raise QgsProcessingException(
-                tr("The Python chosen for Cloudmask, {}, does not exist.").format(python)
+                tr("The Python chosen for Cloudmask, {}, does not exist.").format(chosen)
             )
-        for name in QGIS_VARIABLES:
-            environment.pop(name, None)
-    else:
-        python = _qgis_python()
-    paths = filter(None, [str(ROOT), environment.get("PYTHONPATH")])
-    return python, environment | {
-        "PYTHONPATH": os.pathsep.join(paths),
-        "PYTHONSAFEPATH": "1",
-        "PYTHONUTF8": "1",
-    }
+        return Path(chosen).absolute(), for_core(Path(chosen).absolute())
+    if pointer().is_file():
+        folder = pointer().parent / pointer().read_text("utf-8").strip()
+        if (private := environments.program(folder / "env", "python", sys.platform)).is_file():
+            return private, for_core(private)
+    own = qgis_python()
+    if own and sys.version_info >= OLDEST_PYTHON and all(map(find_spec, choices.LIBRARIES)):
+        return own, _with_core(own_variables())
+    raise QgsProcessingException(
+        tr("Cloudmask is not set up yet: run Set up Cloudmask (cloudmask:setup) from the Toolbox.")
+    )
 
 
-def _qgis_python() -> Path:
-    """`sys.executable` is QGIS itself on Windows and macOS, so look beside the library."""
-    name = f"python{sys.version_info.major}.{sys.version_info.minor}"
-    candidates = Path(sys.exec_prefix, "python.exe"), Path(sys.exec_prefix, "bin", name)
-    python = next((path for path in candidates if path.is_file()), None)
-    if python is None or sys.version_info < (3, 11) or not all(map(find_spec, NEEDED)):
-        raise QgsProcessingException(
-            tr(
-                "Cloudmask needs a Python with its packages: choose one under Settings > Options > "
-                "Processing > Providers > Cloudmask."
-            )
-        )
-    return python
+def own_variables() -> Variables:
+    """Return QGIS's variables, with the proxy of its network settings."""
+    network = QgsNetworkAccessManager.instance()
+    proxy, variables = network.fallbackProxy(), dict(os.environ)
+    if not proxy.hostName():
+        return variables
+    scheme = "socks5h" if proxy.type() == QNetworkProxy.ProxyType.Socks5Proxy else "http"
+    address = proxy.hostName(), proxy.port(), proxy.user(), proxy.password()
+    return variables | environments.proxy(scheme, *address, network.noProxyList())
+
+
+def foreign_variables() -> Variables:
+    """Return the variables for a program that is not QGIS's."""
+    folders = environments.installation(os.environ, Path(sys.executable))
+    return environments.without_qgis(own_variables(), folders, sys.platform)
+
+
+def for_core(python: Path) -> Variables:
+    """Return the variables with which a Python that is not QGIS's runs the core."""
+    variables = foreign_variables()
+    return _with_core(variables | environments.activation(python, variables["PATH"], sys.platform))
+
+
+def _with_core(variables: Variables) -> Variables:
+    paths = os.pathsep.join(filter(None, [str(ROOT), variables.get("PYTHONPATH")]))
+    return variables | {"PYTHONPATH": paths, "PYTHONSAFEPATH": "1", "PYTHONUTF8": "1"}

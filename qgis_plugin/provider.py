@@ -1,11 +1,11 @@
 """The `cloudmask` Processing provider, and its one setting."""
 
 from processing.core.ProcessingConfig import ProcessingConfig, Setting
-from qgis.core import QgsProcessingProvider
+from qgis.core import QgsProcessingModelAlgorithm, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from .algorithms import ALGORITHMS
-from .core import ICON, tr
+from .core import ICON, MODELS, tr
 from .interpreter import PYTHON_SETTING
 
 
@@ -25,12 +25,11 @@ class CloudmaskProvider(QgsProcessingProvider):
         return QIcon(ICON)
 
     def load(self) -> bool:
-        """Add the setting and the algorithms."""
+        """Add the setting."""
         ProcessingConfig.settingIcons[self.name()] = self.icon()
         label = tr("Python that runs Cloudmask")
         ProcessingConfig.addSetting(Setting(self.name(), PYTHON_SETTING, label, "", Setting.FILE))
         ProcessingConfig.readSettings()
-        self.refreshAlgorithms()
         return True
 
     def unload(self) -> None:
@@ -38,9 +37,17 @@ class CloudmaskProvider(QgsProcessingProvider):
         ProcessingConfig.removeSetting(PYTHON_SETTING)
 
     def loadAlgorithms(self) -> None:
-        """Add each algorithm."""
+        """Add each algorithm, and then the example models, which are made of them."""
         for algorithm in ALGORITHMS:
             self.addAlgorithm(algorithm())
+        for path in sorted(MODELS.glob("*.model3")):
+            model = QgsProcessingModelAlgorithm()
+            if model.fromFile(str(path)):
+                self.addAlgorithm(model)
+
+    def supportedOutputVectorLayerExtensions(self) -> list[str]:
+        """Return GeoPackage's, the one vector format that the core writes."""
+        return ["gpkg"]
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         """Return GeoTIFF's, the one format that the core writes."""

@@ -1,11 +1,15 @@
 """Styles for outputs, applied once QGIS has loaded them."""
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from qgis.core import (
+    Qgis,
+    QgsContrastEnhancement,
     QgsGradientColorRamp,
+    QgsMultiBandColorRenderer,
     QgsPalettedRasterRenderer,
     QgsProcessingLayerPostProcessorInterface,
     QgsSingleBandPseudoColorRenderer,
@@ -24,8 +28,9 @@ class _Style(QgsProcessingLayerPostProcessorInterface):
         self._renderer = renderer
 
     def postProcessLayer(self, layer: Any, context: Any, feedback: Any) -> None:
-        layer.setRenderer(self._renderer(layer.dataProvider()))
-        layer.triggerRepaint()
+        if renderer := self._renderer(layer.dataProvider()):
+            layer.setRenderer(renderer)
+            layer.triggerRepaint()
 
 
 def _style(context: Any, path: str, renderer: Callable[[Any], Any]) -> None:
@@ -54,5 +59,31 @@ def style_uncertainty(context: Any, path: str) -> None:
         shaded.setClassificationMax(1)
         shaded.createShader(QgsGradientColorRamp(QColor(255, 0, 200, 0), QColor(255, 0, 200)))
         return shaded
+
+    _style(context, path, renderer)
+
+
+def style_true_colour(context: Any, path: str) -> None:
+    """Show red, green and blue with one stretch, where QGIS would take the first three bands."""
+
+    def renderer(provider: Any) -> Any:
+        names = {n: provider.generateBandName(n) for n in range(1, provider.bandCount() + 1)}
+        bands = [
+            next((n for n, name in names.items() if re.search(pattern, name, re.IGNORECASE)), 0)
+            for pattern in (r"\b(B0?4|red)$", r"\b(B0?3|green)$", r"\b(B0?2|blue)$")
+        ]
+        if not all(bands):
+            return None
+        cuts = [provider.cumulativeCut(band, 0.01, 0.98, sampleSize=100_000) for band in bands]
+        stretch = QgsContrastEnhancement(Qgis.DataType.Float32)
+        kinds = QgsContrastEnhancement.ContrastEnhancementAlgorithm
+        stretch.setContrastEnhancementAlgorithm(kinds.StretchToMinimumMaximum)
+        stretch.setMinimumValue(min(low for low, _ in cuts))
+        stretch.setMaximumValue(max(high for _, high in cuts))
+        colour = QgsMultiBandColorRenderer(provider, *bands)
+        colour.setRedContrastEnhancement(QgsContrastEnhancement(stretch))
+        colour.setGreenContrastEnhancement(QgsContrastEnhancement(stretch))
+        colour.setBlueContrastEnhancement(stretch)
+        return colour
 
     _style(context, path, renderer)

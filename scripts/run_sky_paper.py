@@ -64,7 +64,7 @@ class Experiments:
             values = self.study.values_by(describe, no_progress)
         self.counts = dict(zip(wanted, values.swapaxes(0, 1), strict=True))
 
-    def values(self, *variants: Variant, scaling: str = "shares") -> Array:
+    def values(self, *variants: Variant, scaling: str = "counts") -> Array:
         """Return descriptors side by side."""
         scaled = ([lbp.pooled(c[None], True, scaling) for c in self.counts[v]] for v in variants)
         return np.hstack([np.array(each) for each in scaled])
@@ -142,7 +142,7 @@ def fine_tuned(run: Experiments, network: Any, epochs: int) -> None:
                 network, lambda n: read_photo(paths[n]).pixels, labels, epochs, 0, no_progress
             )
             run.describe(network, USUAL.values())
-        for metric, kind, s in product(("chi2", "wml"), KINDS, choices.SCALINGS[:2]):
+        for metric, kind, s in product(("chi2", "wml"), KINDS, choices.SCALINGS):
             values = run.values(USUAL[kind], scaling=s)
             rows.append([f"{kind}, {stage}, {metric}, {s}", *run.score(values, head(metric), 1)])
 

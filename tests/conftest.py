@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from photos import write_view
 from rasters import SIX_BANDS, write, write_mask
 
 from cloudmask_core import jobs
@@ -42,3 +43,10 @@ def model(scene, labels, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "all.cloudmask"
     jobs.train(scene, labels, path, features="S+B+G+M+C+N", rounds=8, samples=6000, folds=0)
     return path
+
+
+@pytest.fixture(scope="session")
+def cameras(tmp_path_factory):
+    """An old camera's folder of photos, and a new and darker one's."""
+    home = tmp_path_factory.mktemp("sky")
+    return write_view(home / "old", 8), write_view(home / "new", 4, seed=1, dim=0.7)

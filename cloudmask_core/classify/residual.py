@@ -1,7 +1,7 @@
 """Training the ResNet, in a process of its own: torch and XGBoost crash in one on macOS."""
 
 import os
-import subprocess
+import subprocess  # nosec B404
 import sys
 import tempfile
 from pathlib import Path
@@ -29,7 +29,7 @@ def fit_resnet(task: Task, images: Array, form: str, start: ResNet | None) -> tu
         fields = {name: value for name, value in vars(task).items() if name != "progress"}
         fields |= start.arrays if start else {}
         np.savez(given, images=images, form=form, **fields)
-        with subprocess.Popen(
+        with subprocess.Popen(  # nosec B603: our own module, and no shell
             [sys.executable, "-P", "-m", TRAINER, given, made],
             env=os.environ | {"PYTHONPATH": os.pathsep.join(paths), "PYTHONUTF8": "1"},
             stdin=subprocess.DEVNULL,

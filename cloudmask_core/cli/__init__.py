@@ -43,8 +43,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         options = vars(build_parser().parse_args(argv))
         command = options.pop("job")
         options.pop("json", None)
-        if command != "doctor":
-            options["progress"] = reporter.progress
+        if command == "predict" and names_a_folder(options["output"]):
+            command, options["scenes"] = "predict_folder", options.pop("scene")
+        _check_fit(command, options)
+        options["progress"] = reporter.progress
         reporter.result(command, getattr(jobs, command)(**options))
     except (CloudmaskError, OSError, MemoryError, ModuleNotFoundError) as error:
         reporter.error(_explain(error))
@@ -58,9 +60,25 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
+def names_a_folder(output: str) -> bool:
+    """Whether an output is a folder: one that exists, or a name with no extension."""
+    return os.path.isdir(output) or not os.path.splitext(output)[1]
+
+
+def _check_fit(command: str, options: dict[str, object]) -> None:
+    """`predict` is two jobs, and a few of its options belong to only one."""
+    if command == "predict" and "scheduler" in options:
+        raise UsageError("--scheduler is for many scenes: give a folder as the output.")
+    if command == "predict_folder" and options.keys() & {"probabilities", "uncertainty"}:
+        raise UsageError("--probabilities and --uncertainty are for one scene: give -o MASK.tif.")
+
+
 def _explain(error: Exception) -> str:
     if isinstance(error, ModuleNotFoundError):
-        return f"{sys.executable} lacks the package {error.name}: install cloudmask-core into it."
+        return (
+            f"{sys.executable} lacks the package {error.name}: in QGIS, run Set up Cloudmask; "
+            "elsewhere, install cloudmask-core into it."
+        )
     if isinstance(error, MemoryError):
         return "Out of memory: try fewer --threads."
     if isinstance(error, OSError) and error.strerror:

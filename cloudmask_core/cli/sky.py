@@ -24,13 +24,13 @@ def _study_options(command: Any, target_required: bool) -> None:
     _reading_options(command)
     add("--source-circle", type=float, metavar="PERCENT", help="the source's, if other; 0 is none")
     add = command.add_argument_group("the method").add_argument
-    descriptor, metric, scaling = choices.SKY_PRESETS["default"]
+    descriptor, metric = choices.SKY_PRESETS["default"]
     for option, allowed, meaning in (
         ("--preset", choices.PRESETS, "paper: TDLBP + WML; options overrule it"),
         ("--descriptor", choices.DESCRIPTORS, f"default {descriptor}; only lbp does without torch"),
         ("--metric", choices.METRICS, f"default {metric}; the others use the nearest neighbour"),
         ("--backbone", choices.BACKBONES, f"of TDLBP and DLBP (default {choices.BACKBONES[0]})"),
-        ("--scaling", choices.SCALINGS, f"of histograms (default {scaling}: of the shares)"),
+        ("--scaling", choices.SCALINGS, "of histograms: counts (default), shares or their root"),
         ("--wml-form", choices.WML_FORMS, "of ML and WML; auto, the default, cross-validates"),
     ):
         add(option, choices=allowed, type=str.lower, help=meaning)

@@ -4,14 +4,16 @@ import logging
 import platform
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module
+from importlib import import_module, metadata
+from importlib.util import find_spec
 from pathlib import Path
 
-from cloudmask_core import __version__, jobs
+from cloudmask_core import __version__, choices, jobs
 from cloudmask_core.errors import CloudmaskError
 
-LIBRARIES = "numpy numba rasterio xgboost sklearn scipy pyogrio shapely defusedxml PIL tqdm"
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -22,23 +24,47 @@ class DoctorResult:
     versions: dict[str, str]
 
 
-def doctor() -> DoctorResult:
+def doctor(*, progress: Callable[[float], None] = lambda _: None) -> DoctorResult:
     """Load each library, then run the jobs on a simulated scene, which compiles the kernels."""
     versions = {"cloudmask": __version__, "python": platform.python_version()}
-    for name in LIBRARIES.split():
+    for name in choices.LIBRARIES:
         try:
             versions[name] = import_module(name).__version__
         except Exception as error:
             raise CloudmaskError(f"{sys.executable} cannot load {name}: {error}") from error
-    logging.getLogger(__name__).info("Trying the jobs on a simulated scene.")
-    with tempfile.TemporaryDirectory() as folder:
-        scene, labels = import_module("cloudmask_core.scene.simulated").write_simulated(
-            Path(folder)
-        )
-        model = jobs.train(
-            scene, labels, Path(folder, "model"), features="S+B+G+M+C", rounds=2, folds=0
-        )
-        jobs.predict(scene, Path(folder, "own.tif"), model=model.output, buffer=30)
-        mask = jobs.predict(scene, Path(folder, "mask.tif"), resolution=10).output
-        jobs.compare(labels, mask, Path(folder, "report.html"), reference_legend="cloudmask")
+    if find_spec("torch"):  # which must not be loaded beside XGBoost; the ResNet's child tries it
+        versions["torch"] = metadata.version("torch")
+    log.info("Trying the jobs on a simulated scene.")
+    product = logging.getLogger("cloudmask_core")
+    level = product.level
+    product.setLevel(logging.ERROR)  # what they say of it would only puzzle
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            steps = _steps(Path(folder), "torch" in versions)
+            for done, step in enumerate(steps, 1):
+                step()
+                progress(done / len(steps))
+    finally:
+        product.setLevel(level)
     return DoctorResult(sys.executable, versions)
+
+
+def _steps(folder: Path, deep: bool) -> list[Callable[[], object]]:
+    scene, labels = import_module("cloudmask_core.scene.simulated").write_simulated(folder, 192)
+    model, mask = folder / "model", folder / "mask.tif"
+
+    def train(classifier: str, features: str | None, rounds: int = 2) -> None:
+        settings = {"features": features, "rounds": rounds, "samples": 2000, "folds": 0}
+        jobs.train(scene, labels, model, classifier=classifier, **settings)  # type: ignore[arg-type]
+        jobs.predict(scene, mask, model=model)
+
+    return [
+        lambda: jobs.predict(scene, mask, resolution=10, probabilities=folder / "p.tif"),
+        lambda: jobs.predict(scene, mask, buffer=30, min_area=2000),
+        lambda: jobs.compare(labels, mask, folder / "report.html", reference_legend="cloudmask"),
+        lambda: train("xgboost", "S+B+G+M+C"),
+        lambda: train("rf", "S"),
+        lambda: train("svm", "S"),
+        lambda: jobs.predict(scene, mask, model=jobs.refine(scene, labels, model).output),
+        *[lambda: train("resnet", None, 1)] * deep,
+    ]

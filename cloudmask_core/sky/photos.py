@@ -36,10 +36,10 @@ def read_photo(path: Path, circle: float = 0) -> Photo:
     """Read a photo upright. `circle` keeps a centred disc of this per cent of the shorter side."""
     try:
         with Image.open(path, formats=FORMATS) as file:
-            exif = file.getexif()
+            deep, exif = _is_deep(file), file.getexif()  # in this order: EXIF loads a PNG
             time, place = _time(exif), _place(exif)
             file.draft(None, (math.ceil(2 * SIDE * 100 / (circle or 100)),) * 2)
-            image = ImageOps.exif_transpose(_deep(path, exif) if _is_deep(file) else file)
+            image = ImageOps.exif_transpose(_deep(path, exif) if deep else file)
             return Photo(np.asarray(_framed(image, circle)), time, place)
     except UnidentifiedImageError as error:
         raise CloudmaskError("it is not a JPEG, PNG or TIFF photo") from error

@@ -5,8 +5,16 @@ from .binarize import Binarize
 from .compare import Compare
 from .features import Features
 from .predict import Predict
+from .predictfolder import PredictFolder
 from .rank import Rank
 from .refine import Refine
+from .setup import Setup
+from .skyclassify import SkyClassify
+from .skyevaluate import SkyEvaluate
+from .skytrain import SkyTrain
 from .train import Train
 
-ALGORITHMS = (Predict, Apply, Binarize, Compare, Refine, Train, Rank, Features)
+ALGORITHMS = (
+    *(Setup, Predict, PredictFolder, Apply, Binarize, Compare),
+    *(Refine, Train, Rank, Features, SkyTrain, SkyClassify, SkyEvaluate),
+)

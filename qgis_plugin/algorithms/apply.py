@@ -1,15 +1,17 @@
 """`cloudmask:apply`."""
 
 from ..core import tr
+from ..styles import style_true_colour
 from . import fields, shared
-from .base import Algorithm
+from .base import Algorithm, Values
 from .fields import Field
+from .form import Form
 
 
 class Apply(Algorithm):
     """A scene and a mask to the scene without its contaminated pixels."""
 
-    command = "apply"
+    command, family = "apply", "masking"
     keywords = "remove,nodata,cloud-free,scl,sen2cor"
 
     def displayName(self) -> str:
@@ -28,11 +30,12 @@ class Apply(Algorithm):
         """Return the form."""
         keep = tr("Bands to keep"), tr("For a product, such as B02,B03,B04,B08. If not set, all.")
         return [
-            shared.scene(),
+            *shared.scene(),
             fields.raster("MASK", tr("Mask"), shared.mask_tip()),
             *shared.legend("LEGEND", tr("Legend")),
             *shared.grouping(),
-            *fields.advanced(fields.text("USE_BANDS", *keep), shared.offset()),
+            shared.offset(),
+            *fields.advanced(fields.text("USE_BANDS", *keep)),
             *shared.reading(),
             fields.output("OUTPUT", tr("Masked scene")),
         ]
@@ -43,3 +46,8 @@ class Apply(Algorithm):
             "MASKED_PERCENT": tr("Per cent masked"),
             "UNCOVERED_PERCENT": tr("Per cent that the mask has no class for"),
         }
+
+    def finish(self, result: Values, form: Form) -> Values:
+        """Show the output as the eye would see it."""
+        style_true_colour(form.context, form.outputs["OUTPUT"])
+        return super().finish(result, form)

@@ -11,17 +11,19 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QIcon
 
-from .. import engine
+from .. import engine, interpreter
 from ..core import ICON, summaries, tr
-from .fields import Field, Form
+from .fields import Field
+from .form import Form
 
 Values = dict[str, Any]
 
 
 class Algorithm(QgsProcessingAlgorithm):
-    """A subclass gives its command, texts, fields and numeric outputs."""
+    """A subclass gives its job, group, texts, fields and numeric outputs."""
 
     command = ""
+    family = ""
     keywords = ""
 
     def fields(self) -> Sequence[Field]:
@@ -32,17 +34,34 @@ class Algorithm(QgsProcessingAlgorithm):
         """Return the label of each numeric output, by key."""
         return {}
 
+    def words(self) -> list[str]:
+        """Return the command's name."""
+        return self.command.split("_")
+
     def arguments(self, form: Form) -> list[str]:
         """Return the command's arguments."""
         return [argument for field in self.fields() for argument in field.arguments(form)]
 
     def finish(self, result: Values, form: Form) -> Values:
         """Return the numeric outputs, and see to the styles."""
-        return {key: result[key.lower()] for key in self.numbers()}
+        return {key: result.get(key.lower()) for key in self.numbers()}
 
     def name(self) -> str:
         """Return the id within the provider."""
-        return self.command
+        return self.command.replace("_", "")
+
+    def groupId(self) -> str:
+        """Return the id of its group in the Toolbox."""
+        return self.family
+
+    def group(self) -> str:
+        """Return the name of that group."""
+        return {
+            "masking": tr("Masking"),
+            "setup": tr("Set-up"),
+            "sky": tr("Sky photos"),
+            "training": tr("Training"),
+        }[self.family]
 
     def createInstance(self) -> "Algorithm":
         """Return a fresh copy."""
@@ -67,9 +86,10 @@ class Algorithm(QgsProcessingAlgorithm):
         self, parameters: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Values:
         """Run the core."""
+        python, variables = interpreter.find_python()
         form = Form(self, parameters, context, feedback)
-        arguments = [self.command, *self.arguments(form)]
-        result = engine.run(arguments, list(form.outputs.values()), feedback)
+        arguments = [*self.words(), *self.arguments(form)]
+        result = engine.run(python, variables, arguments, list(form.outputs.values()), feedback)
         for line in summaries.summarise(self.command, result):
             feedback.pushConsoleInfo(line)
         return {**form.outputs, **self.finish(result, form)}

@@ -4,13 +4,14 @@ from ..core import tr
 from ..styles import style_classes
 from . import fields, shared
 from .base import Algorithm, Values
-from .fields import Field, Form
+from .fields import Field
+from .form import Form
 
 
 class Binarize(Algorithm):
     """Any mask to clear and contaminated."""
 
-    command = "binarize"
+    command, family = "binarize", "masking"
     keywords = "binary,reclassify,buffer,scl,sen2cor,fmask,maja"
 
     def displayName(self) -> str:

@@ -6,7 +6,8 @@ from ..core import summaries, tr
 from ..styles import style_classes
 from . import fields, shared
 from .base import Algorithm, Values
-from .fields import Field, Form
+from .fields import Field
+from .form import Form
 
 SLOTS = ("", "_2", "_3", "_4", "_5")  # each holds the masks of one legend
 ON_MAIN_FORM = 2
@@ -15,7 +16,7 @@ ON_MAIN_FORM = 2
 class Compare(Algorithm):
     """A reference and masks to a report."""
 
-    command = "compare"
+    command, family = "compare", "masking"
     keywords = "accuracy,confusion,kappa,validate,scl,sen2cor,fmask,maja"
 
     def displayName(self) -> str:
@@ -64,8 +65,7 @@ class Compare(Algorithm):
     def numbers(self) -> dict[str, str]:
         """Return the numeric outputs."""
         return {
-            "ACCURACY": tr("Accuracy"),
-            "BALANCED_ACCURACY": tr("Balanced accuracy"),
+            **shared.accuracies(),
             "KAPPA": tr("Kappa"),
             "USERS_ACCURACY": tr("User's accuracy"),
             "PRODUCERS_ACCURACY": tr("Producer's accuracy"),

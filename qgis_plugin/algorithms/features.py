@@ -1,15 +1,17 @@
 """`cloudmask:features`."""
 
 from ..core import choices, tr
+from ..styles import style_true_colour
 from . import fields, shared
-from .base import Algorithm
+from .base import Algorithm, Values
 from .fields import Field
+from .form import Form
 
 
 class Features(Algorithm):
     """A scene to a feature stack."""
 
-    command = "features"
+    command, family = "features", "training"
     keywords = "texture,glcm,haralick,stack,morphology,bilateral"
 
     def displayName(self) -> str:
@@ -29,7 +31,7 @@ class Features(Algorithm):
     def fields(self) -> list[Field]:
         """Return the form."""
         return [
-            shared.scene(),
+            *shared.scene(),
             shared.offset(),
             shared.feature_groups(choices.STACK_FEATURES),
             *shared.recipe(tr("the scene's own")),
@@ -37,3 +39,8 @@ class Features(Algorithm):
             *shared.reading(),
             fields.output("OUTPUT", tr("Feature stack")),
         ]
+
+    def finish(self, result: Values, form: Form) -> Values:
+        """Show the output as the eye would see it."""
+        style_true_colour(form.context, form.outputs["OUTPUT"])
+        return super().finish(result, form)

@@ -4,96 +4,30 @@ A field's option is its key in lower case, so `PIXEL_SIZE` becomes `--pixel-size
 """
 
 import os
-import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from qgis.core import (
     Qgis,
-    QgsMapLayer,
     QgsProcessingException,
+    QgsProcessingParameterBoolean,
     QgsProcessingParameterEnum,
     QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
+    QgsProcessingParameterFolderDestination,
     QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterDestination,
     QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
-    QgsProcessingUtils,
-    QgsProperty,
-    QgsVectorLayer,
+    QgsProcessingParameterVectorDestination,
 )
 
 from ..core import tr
-
-
-@dataclass
-class Form:
-    """One run's values. `outputs` collects the path of each file that it will write."""
-
-    algorithm: Any
-    values: dict[str, Any]
-    context: Any
-    feedback: Any
-    outputs: dict[str, str] = field(default_factory=dict)
-
-    def get(self, kind: str, key: str) -> Any:
-        """Call one of the algorithm's `parameterAs...` methods."""
-        return getattr(self.algorithm, f"parameterAs{kind}")(self.values, key, self.context)
-
-    def given(self, key: str) -> bool:
-        """Whether a parameter has a value, of its own or by default."""
-        return bool(self.get("String", key) or self.values.get(key))
-
-    def listed(self, key: str) -> list[Any]:
-        """Return the items of a parameter that takes several."""
-        given = self.values.get(key) or []
-        return given if isinstance(given, list) else [given]
-
-    def name_of(self, value: Any) -> str:
-        """Return a layer's name in the project; nothing for a file that is not loaded."""
-        if isinstance(value, str):
-            value = QgsProcessingUtils.mapLayerFromString(value, self.context, False)
-        return str(value.name()) if isinstance(value, QgsMapLayer) else ""
-
-    def path_of(self, value: Any) -> str:
-        """Return the file or folder behind a layer, a layer's name or id, or a path."""
-        if isinstance(value, QgsProperty):
-            value = value.valueAsString(self.context.expressionContext())[0]
-        elif hasattr(value, "sink"):
-            return self.path_of(value.sink)
-        if isinstance(value, str) and not os.path.exists(value):
-            value = QgsProcessingUtils.mapLayerFromString(value, self.context) or value
-        if isinstance(value, QgsVectorLayer):
-            return _vector_file(*self._saved(value))
-        source = value if isinstance(value, str) else value.source()
-        # A layer of GDAL's Sentinel-2 driver, perhaps inside a zip, stands for its whole product.
-        source = re.sub(r"^SENTINEL2_\w+:(.*):\w+:EPSG_\d+$", r"\1", source)
-        source = re.sub(r"^/vsizip/\{?(.*?\.zip)\}?[/\\].*MTD_MSIL\w+\.xml$", r"\1", source)
-        return source if source.startswith("/vsi") else os.path.abspath(source)
-
-    def _saved(self, layer: Any) -> tuple[str, str]:
-        """Return the file and layer name, saving a memory layer, a filter or unsaved edits."""
-        return QgsProcessingUtils.convertToCompatibleFormatAndLayerName(
-            layer, False, layer.name(), _formats(layer), "gpkg", self.context, self.feedback
-        )
-
-
-def _on_disk(value: Any) -> bool:
-    return isinstance(value, str) and os.path.exists(value)
-
-
-def _formats(layer: Any) -> list[str]:
-    """Return the formats that the core may read in place: none, if the layer has unsaved edits."""
-    return [] if layer is not None and layer.isModified() else ["gpkg", "shp", "geojson"]
-
-
-def _vector_file(path: str, layer: str) -> str:
-    return os.path.abspath(path) + (f"|layername={layer}" if layer else "")
+from .form import Form, on_disk, readable_formats, text_table, vector_file
 
 
 @dataclass(frozen=True)
@@ -128,7 +62,7 @@ class _Product(QgsProcessingParameterRasterLayer):
     """A raster input that also takes a .SAFE, a zip or a folder, which QGIS cannot load as one."""
 
     def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
-        return _on_disk(value) or bool(super().checkValueIsAcceptable(value, context))
+        return on_disk(value) or bool(super().checkValueIsAcceptable(value, context))
 
     def createFileFilter(self) -> str:
         return tr("Scenes (*.tif *.tiff *.jp2 *.vrt *.img *.zip MTD_MSIL*.xml);;All files (*.*)")
@@ -143,7 +77,7 @@ class _Products(QgsProcessingParameterMultipleLayers):
     def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
         accepts = super().checkValueIsAcceptable
         items = value if isinstance(value, list) else [value]
-        others = [item for item in items if not _on_disk(item)]
+        others = [item for item in items if not on_disk(item)]
         return (bool(items) and not others) or bool(accepts(others if value else value, context))
 
     def clone(self) -> "_Products":
@@ -176,7 +110,7 @@ class _Drawn(QgsProcessingParameterFeatureSource):
     """Polygons or points, or the path of a label raster."""
 
     def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
-        return _on_disk(value) or bool(super().checkValueIsAcceptable(value, context))
+        return on_disk(value) or bool(super().checkValueIsAcceptable(value, context))
 
     def clone(self) -> "_Drawn":
         return _Drawn(self)
@@ -201,26 +135,51 @@ def _features(key: str) -> Callable[[Form], list[str]]:
     def read(form: Form) -> list[str]:
         if not form.given(key):
             return []
-        formats = _formats(form.get("VectorLayer", key))
+        given = form.values[key]
+        if on_disk(given):
+            return [os.path.abspath(given)]
+        whole, selected = (
+            form.get("VectorLayer", key),
+            getattr(given, "selectedFeaturesOnly", False),
+        )
+        if (table := text_table(whole)) and not (selected or whole.isSpatial()):
+            return [table]  # a copy would lose the folder that its relative paths start from
+        formats = readable_formats(whole)
         path, layer = form.algorithm.parameterAsCompatibleSourceLayerPathAndLayerName(
             form.values, key, form.context, formats, "gpkg", form.feedback
         )
-        if not (path or _on_disk(form.values[key])):
+        if not path:
             raise QgsProcessingException(form.algorithm.invalidSourceError(form.values, key))
-        return [_vector_file(path or form.values[key], layer)]
+        return [vector_file(path, layer)]
 
     return read
 
 
-def file(key: str, label: str, tip: str, file_filter: str) -> Field:
-    """Return an optional field for a file."""
+def listing(key: str, label: str, tip: str) -> Field:
+    """Return an optional field for a table, with or without geometry."""
+    parameter = _Drawn(key, label, [Qgis.ProcessingSourceType.Vector], optional=True)
+    return _field(parameter, tip, _features(key))
 
-    def read(form: Form) -> list[str]:
-        return [os.path.abspath(form.get("File", key))] if form.given(key) else []
 
-    return _field(
-        QgsProcessingParameterFile(key, label, optional=True, fileFilter=file_filter), tip, read
-    )
+def _file(key: str) -> Callable[[Form], list[str]]:
+    return lambda form: [os.path.abspath(form.get("File", key))] if form.given(key) else []
+
+
+def file(key: str, label: str, tip: str, file_filter: str, optional: bool = True) -> Field:
+    """Return a field for a file."""
+    parameter = QgsProcessingParameterFile(key, label, optional=optional, fileFilter=file_filter)
+    return _field(parameter, tip, _file(key))
+
+
+def folder(key: str, label: str, tip: str) -> Field:
+    """Return an optional field for a folder."""
+    kind = Qgis.ProcessingFileParameterBehavior.Folder
+    return _field(QgsProcessingParameterFile(key, label, kind, optional=True), tip, _file(key))
+
+
+def tick(key: str, label: str, tip: str) -> Field:
+    """Return a box to tick, which the algorithm reads for itself."""
+    return _field(QgsProcessingParameterBoolean(key, label, False), tip, lambda _: [])
 
 
 def text(key: str, label: str, tip: str, default: str | None = None) -> Field:
@@ -297,10 +256,28 @@ def output(
         parameter = QgsProcessingParameterFileDestination(key, label, file_filter, **settings)
     else:
         parameter = QgsProcessingParameterRasterDestination(key, label, **settings)
+    return _destination(parameter, "FileOutput" if file_filter else "OutputLayer")
+
+
+def output_points(key: str, label: str) -> Field:
+    """Return a field for an optional layer of points."""
+    kind = Qgis.ProcessingSourceType.VectorPoint
+    parameter = QgsProcessingParameterVectorDestination(key, label, kind, optional=True)
+    return _destination(parameter, "OutputLayer")
+
+
+def output_folder(key: str, label: str) -> Field:
+    """Return a field for a folder to write in."""
+    parameter = QgsProcessingParameterFolderDestination(key, label)
+    return _destination(parameter, "FileOutput", ending=os.sep)
+
+
+def _destination(parameter: Any, kind: str, ending: str = "") -> Field:
+    key = parameter.name()
 
     def read(form: Form) -> list[str]:
-        if path := form.get("FileOutput" if file_filter else "OutputLayer", key):
+        if path := form.get(kind, key):
             form.outputs[key] = os.path.abspath(path)
-        return [form.outputs[key]] if path else []
+        return [form.outputs[key] + ending] if path else []
 
-    return _field(parameter, "", read)
+    return _field(parameter, tr("It is written whole or not at all."), read)

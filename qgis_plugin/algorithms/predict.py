@@ -4,7 +4,8 @@ from ..core import choices, tr
 from ..styles import style_classes, style_uncertainty
 from . import fields, shared
 from .base import Algorithm, Values
-from .fields import Field, Form
+from .fields import Field
+from .form import Form
 
 # One output for each class. Cloud and shadow come from the result's own fields.
 CLASS_KEYS = {
@@ -17,7 +18,7 @@ CLASS_KEYS = {
 class Predict(Algorithm):
     """A scene to a mask."""
 
-    command = "predict"
+    command, family = "predict", "masking"
     keywords = "predict,shadow,water,snow,cirrus,classify"
 
     def displayName(self) -> str:
@@ -36,25 +37,9 @@ class Predict(Algorithm):
 
     def fields(self) -> list[Field]:
         """Return the form."""
-        sensitivity = tr("Cloud sensitivity"), tr("From 1 to 99; more finds more cloud.")
-        buffer = tr("Buffer (m)"), tr("Grows cloud and shadow by this distance.")
-        specks = (
-            tr("Smallest patch (m²)"),
-            tr("Smaller specks of cloud or shadow, and gaps in them, are removed."),
-        )
-        area = tr("Study area"), tr("Percentages are then reported inside these polygons.")
         return [
-            shared.scene(),
-            shared.offset(),
-            shared.model(tr("A model that you trained or refined. If not set, a bundled one.")),
-            fields.number("SENSITIVITY", *sensitivity, choices.SENSITIVITY, (1, 99)),
-            fields.number("BUFFER", *buffer, 0, (0, 20_000)),
-            *fields.advanced(
-                fields.number("MIN_AREA", *specks, 0, (0, 1e9)),
-                shared.resolution(tr("The mask's pixel size. If not set, the scene's own.")),
-                fields.extent("EXTENT", tr("Extent"), tr("Masks only this part of the scene.")),
-                fields.polygons("STUDY_AREA", *area),
-            ),
+            *shared.scene(),
+            *shared.masking(),
             *shared.reading(),
             fields.output("OUTPUT", tr("Cloud mask")),
             fields.output("PROBABILITIES", tr("Class probabilities"), optional=True),

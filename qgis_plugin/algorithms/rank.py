@@ -3,13 +3,14 @@
 from ..core import choices, tr
 from . import fields, shared
 from .base import Algorithm, Values
-from .fields import Field, Form
+from .fields import Field
+from .form import Form
 
 
 class Rank(Algorithm):
     """Scenes and labels to a ranking of feature sets and classifiers."""
 
-    command = "rank"
+    command, family = "rank", "training"
     keywords = "rank,select,benchmark,xgboost,random forest,svm,features"
 
     def displayName(self) -> str:

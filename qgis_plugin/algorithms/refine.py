@@ -9,7 +9,7 @@ from .fields import Field
 class Refine(Algorithm):
     """A model and a few drawn samples to a corrected model."""
 
-    command = "refine"
+    command, family = "refine", "training"
     keywords = "correct,fix,polygons,fine-tune,samples"
 
     def displayName(self) -> str:
@@ -28,7 +28,7 @@ class Refine(Algorithm):
     def fields(self) -> list[Field]:
         """Return the form."""
         return [
-            shared.scene(),
+            *shared.scene(),
             shared.drawn_labels("LABELS", optional=False),
             *fields.advanced(*shared.legend("LEGEND", tr("Legend of the labels"))),
             shared.class_field(),

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from ..core import choices, tr
 from . import fields
-from .fields import Field, Form
+from .fields import Field
+from .form import Form
 
 METRES = (1, 10_000)
 
@@ -17,14 +18,42 @@ def model_filter() -> str:
 def scene_tip() -> str:
     """Return what a scene may be."""
     return tr(
-        "A multi-band raster, a product's zip or MTD_MSIL*.xml, or the path of a .SAFE or of a "
-        "folder of band files."
+        "A multi-band raster, a product's zip or MTD_MSIL*.xml, or the path of a .SAFE, of a "
+        "folder of band files or of a STAC item."
     )
 
 
-def scene() -> Field:
-    """Return the input scene."""
-    return fields.raster("INPUT", tr("Sentinel-2 scene"), scene_tip(), option="")
+def scene() -> list[Field]:
+    """Return the input scene, which may be a layer for each band."""
+    label = tr("Its other bands, if each is a layer")
+    tip = tr("For files such as B02.tif, B03.tif, B04.tif and B08.tif. Choose one of them above.")
+    first = fields.raster("INPUT", tr("Sentinel-2 scene"), scene_tip(), option="")
+    others = fields.layers("BAND_LAYERS", label, tip, optional=True)
+
+    def read(form: Form) -> list[str]:
+        return list(dict.fromkeys([*first.read(form), *others.read(form)]))
+
+    return [replace(first, read=read), replace(others, read=lambda _: [])]
+
+
+def masking() -> list[Field]:
+    """Return what decides a mask."""
+    sensitivity = tr("Cloud sensitivity"), tr("From 1 to 99; more finds more cloud.")
+    buffer = tr("Buffer (m)"), tr("Grows cloud and shadow by this distance.")
+    specks = tr("Smaller specks of cloud or shadow, and gaps in them, are removed.")
+    area = tr("Study area"), tr("Percentages are then reported inside these polygons.")
+    return [
+        offset(),
+        model(tr("A model that you trained or refined. If not set, a bundled one.")),
+        fields.number("SENSITIVITY", *sensitivity, choices.SENSITIVITY, (1, 99)),
+        fields.number("BUFFER", *buffer, 0, (0, 20_000)),
+        *fields.advanced(
+            fields.number("MIN_AREA", tr("Smallest patch (m²)"), specks, 0, (0, 1e9)),
+            resolution(tr("The mask's pixel size. If not set, the scene's own.")),
+            fields.extent("EXTENT", tr("Extent"), tr("Masks only this part of the scene.")),
+            fields.polygons("STUDY_AREA", *area),
+        ),
+    ]
 
 
 def offset() -> Field:
@@ -67,8 +96,32 @@ def running() -> list[Field]:
             None,
             METRES,
         ),
-        fields.number("THREADS", tr("Threads"), tr("0 is one a core, up to 8."), 0, (0, 256), True),
+        threads(),
     )
+
+
+def threads() -> Field:
+    """Return the number of threads."""
+    return fields.number(
+        "THREADS", tr("Threads"), tr("0 is one a core, up to 8."), 0, (0, 256), True
+    )
+
+
+def seed() -> Field:
+    """Return the random seed."""
+    tip = tr("The same seed and inputs give the same result.")
+    return fields.number("SEED", tr("Random seed"), tip, 0, (0, 2**31 - 1), True)
+
+
+def accuracies() -> dict[str, str]:
+    """Return the labels of the two usual numeric outputs."""
+    return {"ACCURACY": tr("Accuracy"), "BALANCED_ACCURACY": tr("Balanced accuracy")}
+
+
+def extra_report() -> Field:
+    """Return a page that comes beside the main output."""
+    page = tr("Report"), tr("HTML files (*.html)")
+    return fields.output("REPORT", *page, optional=True, by_default=True)
 
 
 def feature_groups(default: str) -> Field:
@@ -122,7 +175,6 @@ def study(samples: int) -> list[Field]:
     drawn = tr("Pixels to train on"), tr("At most this many are drawn from the labels.")
     rounds = tr("Rounds"), tr("Boosting rounds, trees of a forest, or fives of ResNet steps.")
     folds = tr("Validation folds"), tr("0 skips the validation.")
-    seed = tr("Random seed"), tr("The same seed and inputs give the same model.")
     return [
         fields.layers("INPUT", *scenes, "--scene"),
         drawn_labels("DRAWN", optional=True),
@@ -136,7 +188,7 @@ def study(samples: int) -> list[Field]:
             fields.number("SAMPLES", *drawn, samples, (100, 5e6), True),
             fields.number("ROUNDS", *rounds, choices.TRAINING_ROUNDS, (1, 1000), True),
             fields.number("FOLDS", *folds, choices.TRAINING_FOLDS, (0, 50), True),
-            fields.number("SEED", *seed, 0, (0, 2**31 - 1), True),
+            seed(),
         ),
         *reading(),
     ]

@@ -3,13 +3,14 @@
 from ..core import choices, tr
 from . import fields, shared
 from .base import Algorithm, Values
-from .fields import Field, Form
+from .fields import Field
+from .form import Form
 
 
 class Train(Algorithm):
     """Scenes and labels to a model."""
 
-    command = "train"
+    command, family = "train", "training"
     keywords = "train,classifier,xgboost,random forest,svm,resnet,supervised,model"
 
     def displayName(self) -> str:
@@ -30,7 +31,6 @@ class Train(Algorithm):
         """Return the form."""
         kinds = "XGBoost", tr("Random forest"), tr("Linear SVM"), tr("ResNet (needs torch)")
         tip = tr("XGBoost masks fastest.")
-        page = tr("Training report"), tr("HTML files (*.html)")
         return [
             *shared.study(choices.TRAINING_SAMPLES),
             fields.choice("CLASSIFIER", tr("Classifier"), tip, choices.CLASSIFIERS, kinds),
@@ -38,13 +38,13 @@ class Train(Algorithm):
                 shared.feature_groups(tr("the stack's, or {}").format(choices.TRAINING_FEATURES))
             ),
             fields.output("OUTPUT", tr("Model"), shared.model_filter()),
-            fields.output("REPORT", *page, optional=True, by_default=True),
+            shared.extra_report(),
         ]
 
     def numbers(self) -> dict[str, str]:
         """Return the numeric outputs."""
-        return {"ACCURACY": tr("Accuracy"), "BALANCED_ACCURACY": tr("Balanced accuracy")}
+        return shared.accuracies()
 
     def finish(self, result: Values, form: Form) -> Values:
         """Return the validation's scores."""
-        return {key: (result["validation"] or {}).get(key.lower()) for key in self.numbers()}
+        return super().finish(result["validation"] or {}, form)

@@ -24,7 +24,7 @@ def check_circle(option: str, circle: float | None) -> None:
 
 @dataclass(frozen=True)
 class SkyOptions:
-    """See docs/sky.md. `descriptor`, `metric` and `scaling` default to those of the preset.
+    """See docs/sky.md. `descriptor` and `metric` default to those of the preset.
 
     `parts` is the paper's K and `rank` its r. `fine_tune` counts epochs. `circle` is a fisheye's
     diameter in per cent of the shorter side; `source_circle` overrules it for the source.
@@ -37,7 +37,7 @@ class SkyOptions:
     weights: PathName | None = None
     layers: str | int | Sequence[int] = choices.SKY_LAYERS
     parts: int = choices.SKY_PARTS
-    scaling: str | None = None
+    scaling: str = choices.SCALINGS[0]
     rank: int = choices.SKY_RANK
     wml_form: str = choices.WML_FORMS[0]
     fine_tune: int = 0
@@ -67,10 +67,10 @@ class SkyOptions:
     @cached_property
     def recipe(self) -> Descriptor:
         """The descriptor, as yet without weights."""
-        name, _, scaling = choices.SKY_PRESETS[self.preset]
+        name = choices.SKY_PRESETS[self.preset][0]
         words = re.findall(r"[^\s,;+&()\[\]]+", re.sub("conv_?", "", str(self.layers).lower()))
         layers = sorted(set(map(int, words))) if all(map(str.isdecimal, words)) else []
-        settings = self.backbone, tuple(layers), self.parts, self.scaling or scaling
+        settings = self.backbone, tuple(layers), self.parts, self.scaling
         return Descriptor(self.descriptor or name, *settings)
 
     @property

@@ -1,0 +1,47 @@
+"""`cloudmask:skyclassify`."""
+
+from ..core import tr
+from . import fields, shared, sky
+from .base import Algorithm, Values
+from .fields import Field
+from .form import Form
+
+
+class SkyClassify(Algorithm):
+    """Photos and a model to a table and a layer."""
+
+    command, family = "sky_classify", "sky"
+    keywords = "sky,photo,camera,cloud type,tdlbp,wml,dinov2"
+
+    def displayName(self) -> str:
+        """Return the name in the Toolbox."""
+        return tr("Classify sky photos")
+
+    def shortHelpString(self) -> str:
+        """Return the help beside the form."""
+        return tr(
+            "Gives each photo a class and a confidence, with the time and position from its EXIF. "
+            "Photos with a position become points, and the feature form shows the photo.\n"
+            "A photo that cannot be read is named in the log and skipped."
+        )
+
+    def fields(self) -> list[Field]:
+        """Return the form."""
+        tip = tr("A folder; the folders inside it are read too.")
+        model = tr("Sky model"), tr("From Train on sky photos."), shared.model_filter()
+        return [
+            *sky.photos("INPUT", tr("Photos"), tip, "", needed=True),
+            fields.file("MODEL", *model, optional=False),
+            *sky.reading(tr("If not set, the model's.")),
+            fields.output("OUTPUT", tr("Table"), tr("CSV files (*.csv)")),
+            fields.output_points("LAYER", tr("Sky photos")),
+            shared.extra_report(),
+        ]
+
+    def numbers(self) -> dict[str, str]:
+        """Return the numeric outputs."""
+        return {"CLASSIFIED": tr("Photos classified"), "SKIPPED": tr("Photos skipped")}
+
+    def finish(self, result: Values, form: Form) -> Values:
+        """Return the counts."""
+        return {"CLASSIFIED": sum(result["photos"].values()), "SKIPPED": len(result["skipped"])}

@@ -1,0 +1,44 @@
+"""`cloudmask:skyevaluate`."""
+
+from ..core import choices, tr
+from . import fields, shared, sky
+from .base import Algorithm, Values
+from .fields import Field
+from .form import Form
+
+
+class SkyEvaluate(Algorithm):
+    """Two cameras' photos to a report."""
+
+    command, family = "sky_evaluate", "sky"
+    keywords = "sky,photo,camera,cloud type,tdlbp,wml,dinov2"
+
+    def displayName(self) -> str:
+        """Return the name in the Toolbox."""
+        return tr("Evaluate across cameras")
+
+    def shortHelpString(self) -> str:
+        """Return the help beside the form."""
+        return tr(
+            "Trains on all the photos of one camera and half of the other's, tests on the rest, "
+            "and repeats that in both directions, on the classes that both have.\n"
+            "The report's curve shows how many photos of the new camera are worth labelling. "
+            "The numeric outputs are from the old camera to the new."
+        )
+
+    def fields(self) -> list[Field]:
+        """Return the form."""
+        draws = tr("Draws"), tr("How often the photos are halved at random.")
+        return [
+            *sky.study(target_needed=True),
+            *fields.advanced(fields.number("DRAWS", *draws, choices.SKY_DRAWS, (1, 100), True)),
+            shared.report(),
+        ]
+
+    def numbers(self) -> dict[str, str]:
+        """Return the numeric outputs."""
+        return shared.accuracies()
+
+    def finish(self, result: Values, form: Form) -> Values:
+        """Return the first direction's scores."""
+        return super().finish(result["directions"][0]["half"], form)

@@ -1,0 +1,43 @@
+"""`cloudmask:skytrain`."""
+
+from ..core import tr
+from . import fields, shared, sky
+from .base import Algorithm, Values
+from .fields import Field
+from .form import Form
+
+
+class SkyTrain(Algorithm):
+    """Labelled photos to a model."""
+
+    command, family = "sky_train", "sky"
+    keywords = "sky,photo,camera,cloud type,tdlbp,wml,dinov2"
+
+    def displayName(self) -> str:
+        """Return the name in the Toolbox."""
+        return tr("Train on sky photos")
+
+    def shortHelpString(self) -> str:
+        """Return the help beside the form."""
+        return tr(
+            "Learns cloud types from many labelled photos of an old camera and a few of a new "
+            "one; about ten a class go a long way. The model is for the new camera, or for the "
+            "old one if that is the only one given.\n"
+            "The first run downloads the method's pretrained network."
+        )
+
+    def fields(self) -> list[Field]:
+        """Return the form."""
+        return [
+            *sky.study(target_needed=False),
+            fields.output("OUTPUT", tr("Sky model"), shared.model_filter()),
+            shared.extra_report(),
+        ]
+
+    def numbers(self) -> dict[str, str]:
+        """Return the numeric outputs."""
+        return shared.accuracies()
+
+    def finish(self, result: Values, form: Form) -> Values:
+        """Return the validation's scores."""
+        return super().finish(result["validation"] or {}, form)
