@@ -9,6 +9,8 @@ dependencies:
   - libgdal-jp2openjpeg
   - charset-normalizer
   - defusedxml
+  - distributed
+  - filelock
   - numba
   - pillow
   - py-xgboost-cpu
@@ -21,8 +23,12 @@ dependencies:
   - tqdm
   - transformers
   - truststore
+  - bandit
   - mypy
+  - pip
   - pytest
   - ruff
   - scikit-image
   - scikit-learn
+  - pip:
+      - detect-secrets

@@ -1,5 +1,6 @@
 """The one error that a user is meant to read."""
 
+import sys
 from importlib.util import find_spec
 
 
@@ -39,3 +40,18 @@ def check_deep(purpose: str, *more: str) -> None:
             f"{purpose} needs {missing[0]}: in QGIS, run Set up Cloudmask with deep learning "
             "ticked; elsewhere, install cloudmask-core[deep]."
         )
+
+
+def explain(error: Exception) -> str:
+    """Return an error as a user should read it."""
+    if isinstance(error, ModuleNotFoundError):
+        return (
+            f"{sys.executable} lacks the package {error.name}: in QGIS, run Set up Cloudmask; "
+            "elsewhere, install cloudmask-core into it."
+        )
+    if isinstance(error, MemoryError):
+        return "Out of memory: try fewer --threads."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    known = isinstance(error, CloudmaskError | OSError)
+    return str(error) if known else f"Unexpected {type(error).__name__}: {error}"

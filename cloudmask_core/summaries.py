@@ -60,6 +60,12 @@ def _predict(result: Result) -> list[str]:
     return lines
 
 
+def _predict_folder(result: Result) -> list[str]:
+    kept = sum(scene["status"] == "kept" for scene in result["scenes"])
+    counts = ("masked", result["masked"] - kept), ("kept", kept), ("failed", result["failed"])
+    return [*_table(counts), f"Each scene's percentages or error: {result['summary']}"]
+
+
 def _skipped(result: Result) -> list[str]:
     return [f"Skipped {count:,} {what}." for what, count in result["skipped"].items()]
 
@@ -160,6 +166,7 @@ _DESCRIPTIONS = {
     "doctor": _doctor,
     "features": _features,
     "predict": _predict,
+    "predict_folder": _predict_folder,
     "rank": _rank,
     "refine": _refine,
     "sky_classify": _sky_classify,

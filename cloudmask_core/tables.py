@@ -9,8 +9,6 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from charset_normalizer import from_bytes
-
 from cloudmask_core.errors import CloudmaskError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -35,6 +33,8 @@ def key(name: str) -> str:
 
 def read_table(path: Path, is_header: Callable[[Sequence[str]], bool], needs: str) -> Table:
     """Read from the first row whose keys satisfy `is_header`; `needs` says that in words."""
+    from charset_normalizer import from_bytes  # noqa: PLC0415 - most jobs read no table
+
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise CloudmaskError(f"{path.name} is past the limit of {MAX_TABLE_BYTES >> 20} MB.")
     text = str(from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1).best() or "")

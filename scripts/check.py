@@ -1,6 +1,6 @@
-"""Build an environment with QGIS from conda-forge, then run lint, types and tests in it.
+"""Build two environments with QGIS from conda-forge, then run lint, types and tests.
 
-Arguments go to pytest. The environment is kept in .env-qgis until environment.yml changes.
+Arguments go to pytest. Each environment is kept until its file changes.
 """
 
 import os
@@ -10,13 +10,14 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-PREFIX, WANTED = ROOT / ".env-qgis", ROOT / "environment.yml"
+PREFIX, OLDEST = ROOT / ".env-qgis", ROOT / ".env-qgis-oldest"
 
 
 def run(*command: str | Path) -> None:
-    """Run a command, and stop if it fails."""
-    environment = os.environ | {"CLOUDMASK_REQUIRE_QGIS": "1"}
-    if status := subprocess.call(command, cwd=ROOT, env=environment):
+    """Run a conda command, and stop if it fails."""
+    variables = {"CLOUDMASK_BARE_QGIS": str(OLDEST), **os.environ, "CLOUDMASK_REQUIRE_QGIS": "1"}
+    variables["CLOUDMASK_CONDA"] = str(command[0])
+    if status := subprocess.call(command, cwd=ROOT, env=variables):
         sys.exit(status)
 
 
@@ -25,12 +26,13 @@ def main() -> None:
     conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if conda is None:
         sys.exit("This needs micromamba, mamba or conda on the PATH, to install QGIS.")
-    built = PREFIX / WANTED.name
-    if not (built.is_file() and built.read_bytes() == WANTED.read_bytes()):
-        shutil.rmtree(PREFIX, ignore_errors=True)
-        print("Installing QGIS and the libraries, which takes a few minutes.", flush=True)
-        run(conda, "env", "create", "--yes", "--quiet", "--prefix", PREFIX, "--file", WANTED)
-        shutil.copyfile(WANTED, built)
+    for prefix, name in (PREFIX, "environment.yml"), (OLDEST, "environment-oldest.yml"):
+        wanted, built = ROOT / name, prefix / name
+        if not (built.is_file() and built.read_bytes() == wanted.read_bytes()):
+            shutil.rmtree(prefix, ignore_errors=True)
+            print(f"Installing {name}, which takes a few minutes.", flush=True)
+            run(conda, "env", "create", "--yes", "--quiet", "--prefix", prefix, "--file", wanted)
+            shutil.copyfile(wanted, built)
     for tool in ["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]:
         run(conda, "run", "--prefix", PREFIX, *tool)
     run(conda, "run", "--prefix", PREFIX, "python", "-m", "pytest", *sys.argv[1:])

@@ -12,12 +12,16 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 @pytest.fixture(scope="session")
-def data():
+def data_folder():
+    return Path(os.environ.get("CLOUDMASK_DATA", ROOT.parent / "shared" / "data"))
+
+
+@pytest.fixture(scope="session")
+def data(data_folder):
     """Real scenes, which are not in the repository."""
-    folder = Path(os.environ.get("CLOUDMASK_DATA", ROOT.parent / "shared" / "data"))
-    if not (folder / "products").is_dir():
+    if not (data_folder / "products").is_dir():
         pytest.skip("no real data: set CLOUDMASK_DATA")
-    return folder
+    return data_folder
 
 
 @pytest.fixture(scope="session")

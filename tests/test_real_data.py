@@ -1,10 +1,17 @@
 """Real files, where they are at hand. These are checks of reading, not scores."""
 
+import csv
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from rasters import about, read
 
 from cloudmask_core import jobs
+from cloudmask_core.errors import OffsetUnknownError
+from cloudmask_core.scene.finding import find_product
+from cloudmask_core.scene.offset import decide_radiometry
+from cloudmask_core.scene.scene import SceneOptions
 
 
 def product(data, pattern):
@@ -53,3 +60,15 @@ def test_any_bit_of_majas_clm_is_contaminated(data, tmp_path):
     for path in paths:
         theia = next(folder for folder in path.parents if folder.parent.name == "maja")
         assert np.array_equal(read(jobs.binarize(theia, tmp_path / "b.tif").output), read(path) > 0)
+
+
+def test_the_offset_of_every_indexed_chip_is_right_or_asked_for(data):
+    with (data / "unlabelled/index.csv").open(encoding="utf-8") as file:
+        rows, found = list(csv.DictReader(file)), []
+    for row in rows:
+        product = find_product(data / "unlabelled" / row["file"], SceneOptions())
+        with suppress(OffsetUnknownError):
+            offset = decide_radiometry(product, ["B02"], None).offsets["B02"]
+            found.append(offset == float(row["offset"]))
+    assert all(found)
+    assert len(found) > 0.8 * len(rows)

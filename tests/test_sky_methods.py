@@ -20,7 +20,9 @@ def test_codes_and_histograms_are_scikit_images(shape):
     assert np.array_equal(lbp.codes(maps), theirs)
     height, width = shape[1:]
     corner = np.array(theirs, int)[:, 0, 2 * height // 3 :, width // 3 : 2 * width // 3]
-    counts = [np.bincount(c.ravel(), minlength=n) for c, n in zip(corner, (10, 18, 26), strict=True)]
+    counts = [
+        np.bincount(c.ravel(), minlength=n) for c, n in zip(corner, (10, 18, 26), strict=True)
+    ]
     assert np.array_equal(lbp.histograms(maps)[0, 12], np.concatenate(counts))
 
 
@@ -53,7 +55,9 @@ def test_the_scatter_matrices_are_those_of_all_pairs(weighted):
     similar, others = {0: [], 1: []}, []
     for i, z in product(range(len(old)), range(len(new))):
         s = old.values[i].astype(float) - new.values[z]
-        (similar[old.labels[i]] if old.labels[i] == new.labels[z] else others).append(np.outer(s, s))
+        (similar[old.labels[i]] if old.labels[i] == new.labels[z] else others).append(
+            np.outer(s, s)
+        )
     means = [np.mean(similar[c] if weighted else similar[0] + similar[1], axis=0) for c in (0, 1)]
     within, between, _ = metric.scatter(old, new, weighted)
     assert np.allclose(within, sum(means))
@@ -64,7 +68,9 @@ def test_the_printed_form_keeps_the_largest_eigenvalues_and_loses_to_the_correct
     old, new = examples([40] * 3, False, 0), examples([12] * 3, True, 1)
     within, between, _ = metric.scatter(old, new, True)
     (kept,) = metric.projections(joined(old, new), True, 1, ["printed"])
-    assert kept.T @ (within - between) @ kept == pytest.approx(np.linalg.eigvalsh(within - between)[-1])
+    assert kept.T @ (within - between) @ kept == pytest.approx(
+        np.linalg.eigvalsh(within - between)[-1]
+    )
     head, form = metric.learn(joined(old, new), True, 2, "auto", False, 0)
     test = examples([30] * 3, True, 2)
     assert form == "corrected"

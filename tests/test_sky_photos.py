@@ -48,7 +48,11 @@ def test_time_and_place_come_from_exif(tmp_path):
 
 
 def test_a_damaged_photo_is_read_or_refused(tmp_path):
-    content, rng, refused = write_located(tmp_path / "a.jpg").read_bytes(), np.random.default_rng(0), 0
+    content, rng, refused = (
+        write_located(tmp_path / "a.jpg").read_bytes(),
+        np.random.default_rng(0),
+        0,
+    )
     for _ in range(200):
         damaged = np.frombuffer(content, np.uint8).copy()
         damaged[rng.integers(500, size=3)] = rng.integers(256, size=3)

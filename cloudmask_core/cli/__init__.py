@@ -7,11 +7,12 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from cloudmask_core import jobs
 from cloudmask_core.cli.parser import UsageError, build_parser
 from cloudmask_core.cli.reporting import JsonReporter, TextReporter
-from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.errors import CloudmaskError, explain
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 
@@ -41,15 +42,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         options = vars(build_parser().parse_args(argv))
-        command = options.pop("job")
         options.pop("json", None)
-        if command == "predict" and names_a_folder(options["output"]):
-            command, options["scenes"] = "predict_folder", options.pop("scene")
-        _check_fit(command, options)
-        options["progress"] = reporter.progress
-        reporter.result(command, getattr(jobs, command)(**options))
+        job = _job(options)
+        result = getattr(jobs, job)(**options, progress=reporter.progress)
+        reporter.result(job, result)
     except (CloudmaskError, OSError, MemoryError, ModuleNotFoundError) as error:
-        reporter.error(_explain(error))
+        reporter.error(explain(error))
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         reporter.error("Cancelled.")
@@ -57,30 +55,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         signal.signal(signal.SIGTERM, previous)
         log.removeHandler(reporter)
-    return 0
+    return 1 if job == "predict_folder" and result.failed else 0
 
 
-def names_a_folder(output: str) -> bool:
-    """Whether an output is a folder: one that exists, or a name with no extension."""
-    return os.path.isdir(output) or not os.path.splitext(output)[1]
-
-
-def _check_fit(command: str, options: dict[str, object]) -> None:
-    """`predict` is two jobs, and a few of its options belong to only one."""
-    if command == "predict" and "scheduler" in options:
+def _job(options: dict[str, Any]) -> str:
+    """Take the job's name from the options. `predict` into a folder is a job of its own."""
+    job, output = str(options.pop("job")), options.get("output", "")
+    if job == "predict" and output and (os.path.isdir(output) or not os.path.splitext(output)[1]):
+        options["scenes"] = options.pop("scene")
+        return "predict_folder"
+    if "scheduler" in options:
         raise UsageError("--scheduler is for many scenes: give a folder as the output.")
-    if command == "predict_folder" and options.keys() & {"probabilities", "uncertainty"}:
-        raise UsageError("--probabilities and --uncertainty are for one scene: give -o MASK.tif.")
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, ModuleNotFoundError):
-        return (
-            f"{sys.executable} lacks the package {error.name}: in QGIS, run Set up Cloudmask; "
-            "elsewhere, install cloudmask-core into it."
-        )
-    if isinstance(error, MemoryError):
-        return "Out of memory: try fewer --threads."
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    return str(error)
+    return job

@@ -5,7 +5,7 @@ from typing import Any
 
 from cloudmask_core import choices
 
-SCENE = "a .SAFE folder, its zip or XML, a folder of band files, or a multi-band raster"
+SCENE = "a .SAFE folder, its zip or XML, a folder or zip of band files, a STAC item, or a raster"
 GROUPS = "joined by +: " + "; ".join(map(" ".join, choices.FEATURE_GROUPS.items()))
 MASK = "a mask raster, an L2A product for its SCL, or a Theia folder for its CLM"
 LEGEND = f"{', '.join(choices.LEGENDS)}, or a mapping such as 0=clear,1=cloud"
@@ -73,8 +73,10 @@ def _recipe_options(command: Any, resolution: str) -> None:
 
 def _predict(command: Any) -> None:
     add = command.add_argument
-    add("scene", metavar="SCENE", help=SCENE)
-    output_option(command, "MASK.tif")
+    add("scene", nargs="+", metavar="SCENE", help=f"{SCENE}; or a file for each band")
+    many = "the file to write; or a folder, to mask many scenes or folders of them, resumably"
+    add("-o", "--output", required=True, metavar="MASK.tif|FOLDER", help=many)
+    add("--scheduler", metavar="ADDRESS", help="share many scenes out over a Dask cluster")
     add("--model", help="a model file (default: a bundled model that suits the bands)")
     _metres(command, "--resolution", "the mask's pixel size (default: the scene's)")
     add("--probabilities", metavar="P.tif", help="also write each class's probability")
@@ -95,7 +97,12 @@ def _predict(command: Any) -> None:
 def _labels_options(command: Any, repeated: bool) -> None:
     add, action = command.add_argument, "append" if repeated else "store"
     more = "; repeat it with --scene for more" if repeated else ""
-    add("--labels", action=action, required=True, help=f"a raster, polygons or points{more}")
+    add(
+        "--labels",
+        action=action,
+        required=True,
+        help=f"a raster, a layer, or a CSV of points{more}",
+    )
     add("--legend", action=action, help=f"of the labels: {LEGEND} (default cloudmask)")
     add("--field", help="the field of a layer that holds the class")
 
@@ -138,7 +145,9 @@ def _rank(command: Any) -> None:
 
 
 def _refine(command: Any) -> None:
-    command.add_argument("scene", metavar="SCENE", help=SCENE)
+    command.add_argument(
+        "scene", nargs="+", metavar="SCENE", help=f"{SCENE}; or a file for each band"
+    )
     _labels_options(command, repeated=False)
     command.add_argument("--model", help="the model to correct (default: the bundled one)")
     output_option(command, "MODEL")
@@ -146,7 +155,9 @@ def _refine(command: Any) -> None:
 
 
 def _features(command: Any) -> None:
-    command.add_argument("scene", metavar="SCENE", help=SCENE)
+    command.add_argument(
+        "scene", nargs="+", metavar="SCENE", help=f"{SCENE}; or a file for each band"
+    )
     output_option(command, "STACK.tif")
     add = command.add_argument
     add("--features", metavar="GROUPS", help=f"{GROUPS} (default {choices.STACK_FEATURES})")
@@ -181,7 +192,7 @@ def _compare(command: Any) -> None:
 
 def _apply(command: Any) -> None:
     add = command.add_argument
-    add("scene", metavar="SCENE", help=SCENE)
+    add("scene", nargs="+", metavar="SCENE", help=f"{SCENE}; or a file for each band")
     add("--mask", required=True, help=MASK)
     add("--legend", help=f"needed for another program's raster: {LEGEND}")
     output_option(command, "OUT.tif")
@@ -191,7 +202,7 @@ def _apply(command: Any) -> None:
 
 
 COMMANDS = (
-    ("predict", "mask a scene", _predict),
+    ("predict", "mask a scene, or many", _predict),
     ("train", "train a model on labelled scenes", _train),
     ("refine", "correct a model with a few drawn samples", _refine),
     ("rank", "compare feature sets and classifiers on labelled scenes", _rank),

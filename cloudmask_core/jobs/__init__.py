@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cloudmask_core.jobs.applying import apply
+    from cloudmask_core.jobs.archives import predict_folder
     from cloudmask_core.jobs.binarizing import binarize
     from cloudmask_core.jobs.checkup import doctor
     from cloudmask_core.jobs.comparing import compare
@@ -28,6 +29,7 @@ __all__ = [
     "doctor",
     "features",
     "predict",
+    "predict_folder",
     "rank",
     "refine",
     "sky_classify",
@@ -43,6 +45,7 @@ _MODULES = {
     "doctor": "checkup",
     "features": "stacking",
     "predict": "prediction",
+    "predict_folder": "archives",
     "rank": "ranking",
     "refine": "refining",
     "sky_classify": "sky.classifying",

@@ -15,12 +15,13 @@ from cloudmask_core.jobs.opening import MaskOptions, open_mask
 from cloudmask_core.jobs.recipes import chosen_bands
 from cloudmask_core.masks.groupings import FLAG, parse_grouping
 from cloudmask_core.masks.legends import NONE
-from cloudmask_core.raster.files import PathName, existing, gdal_settings
+from cloudmask_core.raster.files import PathName, gdal_settings
 from cloudmask_core.raster.grid import tiles
 from cloudmask_core.raster.output import TILE, Outputs, create_raster
 from cloudmask_core.raster.stream import Progress, no_progress, thread_count
-from cloudmask_core.scene.bands import parse_bands
-from cloudmask_core.scene.scene import SceneOptions, check_bands, find_product, is_product
+from cloudmask_core.scene.bands import check_count, parse_bands
+from cloudmask_core.scene.finding import SceneName, find_product, only_file
+from cloudmask_core.scene.scene import SceneOptions, check_bands
 from cloudmask_core.scene.stored import Stored, StoredProduct, declare_offset
 
 log = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ class ApplyResult:
 
 
 def apply(
-    scene: PathName,
+    scene: SceneName,
     output: PathName,
     *,
     mask: PathName,
@@ -107,10 +108,10 @@ def apply(
 
 
 def _open(
-    scene: PathName, use_bands: str | Sequence[str] | None, options: SceneOptions
+    scene: SceneName, use_bands: str | Sequence[str] | None, options: SceneOptions
 ) -> Stored | StoredProduct:
     stored: Stored | StoredProduct
-    if is_product(existing(scene)):
+    if not (raster := only_file(scene)):
         product = find_product(scene, options)
         wanted = chosen_bands(use_bands) if use_bands else in_band_order(list(product.bands))
         check_bands(product, wanted or choices.DEFAULT_BANDS, stand_ins=False)
@@ -118,13 +119,10 @@ def _open(
     elif use_bands:
         raise CloudmaskError("--use-bands is for products: a single raster keeps all its bands.")
     else:
-        stored = Stored(existing(scene), options.pixel_size)
+        stored = Stored(raster, options.pixel_size)
         if options.bands:
             names = parse_bands(options.bands, "--bands", gaps=True)
-            if len(names) != len(stored.bands):
-                raise CloudmaskError(
-                    f"{stored.name} has {len(stored.bands)} bands, but --bands names {len(names)}."
-                )
+            check_count(stored.name, len(stored.bands), names)
             for band, name in zip(stored.bands, names, strict=True):
                 band["name"] = name or band["name"]
     if str(options.offset).lower() != "auto" and stored.dtype.kind != "f":

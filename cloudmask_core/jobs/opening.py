@@ -5,18 +5,33 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from cloudmask_core import choices
-from cloudmask_core.errors import CloudmaskError, check_choice, check_range
+from cloudmask_core.errors import CloudmaskError, check_choice
 from cloudmask_core.masks.legends import LEGEND_TAG, Legend, parse_legend
 from cloudmask_core.masks.maja import MajaReader, find_clm
 from cloudmask_core.masks.reader import MaskReader
 from cloudmask_core.raster.files import LAYER_MARK, PathName, existing, open_raster
-from cloudmask_core.scene.scene import SceneOptions, find_product, is_product
+from cloudmask_core.raster.grid import check_pixel_size
+from cloudmask_core.scene.finding import find_product, only_file
+from cloudmask_core.scene.scene import SceneOptions
 
 if TYPE_CHECKING:
     from cloudmask_core.masks.drawn import DrawnLabels
 
 Labels: TypeAlias = "MaskReader | DrawnLabels"
-VECTOR_SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".gml", ".kml", ".sqlite", ".tab")
+VECTOR_SUFFIXES = (
+    ".gpkg",
+    ".shp",
+    ".geojson",
+    ".json",
+    ".fgb",
+    ".gml",
+    ".kml",
+    ".sqlite",
+    ".tab",
+    ".csv",
+    ".tsv",
+    ".txt",
+)
 
 
 @dataclass(frozen=True)
@@ -28,7 +43,7 @@ class MaskOptions:
     pixel_size: float | None = None
 
     def __post_init__(self) -> None:
-        check_range("--pixel-size", self.pixel_size, 0.1, 10_000)
+        check_pixel_size(self.pixel_size)
         check_choice("--scl-dark", self.scl_dark, choices.SCL_DARK)
         check_choice("--scl-unclassified", self.scl_unclassified, choices.SCL_UNCLASSIFIED)
 
@@ -54,7 +69,7 @@ def open_mask(
         return MajaReader(clm, _of_product(clm, legend, "maja", options), options.pixel_size)
     if legend and "_CLM_R" in path.name and not path.is_dir():
         return MajaReader(path, options.legend(legend), options.pixel_size)
-    if is_product(path):
+    if not only_file(path):
         product = find_product(path, SceneOptions())
         if not product.scene_classification:
             raise CloudmaskError(f"{product.name} has no SCL: only L2A products hold one.")

@@ -34,6 +34,7 @@ from cloudmask_core.raster.output import (
     strip_height,
 )
 from cloudmask_core.raster.stream import Progress, Strips, no_progress, thread_count
+from cloudmask_core.scene.finding import SceneName
 from cloudmask_core.scene.scene import SceneOptions
 
 log = logging.getLogger(__name__)
@@ -61,7 +62,7 @@ class PredictResult:
 
 
 def predict(
-    scene: PathName,
+    scene: SceneName,
     output: PathName,
     *,
     model: PathName | None = None,
@@ -89,8 +90,7 @@ def predict(
     xmin, xmax, ymin, ymax in the scene's CRS, or QGIS's text for it, which may end in `[EPSG:n]`.
     """
     options, threads = SceneOptions(bands, offset, level, pixel_size), thread_count(threads)
-    check_resolution(resolution)
-    check_range("--sensitivity", sensitivity, 1, 99)
+    check_options(resolution, sensitivity)
     with gdal_settings(threads):
         found = find_input(scene, options)
         model_path, loaded = choose_model(model, found.bands)
@@ -139,6 +139,12 @@ def predict(
         round(100 * cover.counts[NODATA] / sum(cover.counts.values()), 3),
         [polygon.percentages for polygon in area.each] if area else [],
     )
+
+
+def check_options(resolution: float | None, sensitivity: float) -> None:
+    """Refuse what would be wrong for any scene."""
+    check_resolution(resolution)
+    check_range("--sensitivity", sensitivity, 1, 99)
 
 
 def _share_writer(

@@ -20,6 +20,7 @@ from cloudmask_core.masks.legends import CLEAR, SHADOW, meaning_of, name_of
 from cloudmask_core.raster.files import PathName, gdal_settings
 from cloudmask_core.raster.output import Outputs
 from cloudmask_core.raster.stream import Progress, no_progress, part_of, thread_count
+from cloudmask_core.scene.finding import SceneName
 from cloudmask_core.scene.scene import SceneOptions
 
 SAMPLES = 10_000
@@ -39,7 +40,7 @@ class RefineResult:
 
 
 def refine(
-    scene: PathName,
+    scene: SceneName,
     labels: PathName,
     output: PathName,
     *,

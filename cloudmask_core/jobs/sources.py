@@ -4,6 +4,7 @@ import base64
 import copy
 import json
 import logging
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,14 +20,14 @@ from cloudmask_core.archive import DAMAGE, array_bytes, bytes_array
 from cloudmask_core.arrays import Array, Planes
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.features.recipe import ALIGNMENT, PlaneMaker, Recipe, aligned
-from cloudmask_core.raster.files import PathName, existing, open_raster, reading
+from cloudmask_core.raster.files import PathName, open_raster, reading
 from cloudmask_core.raster.grid import SIZE_TOLERANCE, Grid, tiles
 from cloudmask_core.raster.stream import Strips, Workers
 from cloudmask_core.scene import haze
-from cloudmask_core.scene.loose import RASTER_SUFFIXES
+from cloudmask_core.scene.finding import SceneName, find_product, only_file
 from cloudmask_core.scene.product import Product
 from cloudmask_core.scene.reader import Holes, SceneReader
-from cloudmask_core.scene.scene import Scene, SceneOptions, find_product, open_scene
+from cloudmask_core.scene.scene import Scene, SceneOptions, open_scene
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -230,11 +231,10 @@ def tag_stack(dataset: Any, recipe: Recipe, source: Source) -> None:
     dataset.update_tags(ns=WEIGHTS_DOMAIN, **texts)
 
 
-def find_input(path: PathName, options: SceneOptions) -> Product | Stack:
+def find_input(scene: SceneName, options: SceneOptions) -> Product | Stack:
     """Tell a stack from a scene."""
-    path = existing(path)
-    if not (path.is_file() and path.suffix.lower() in RASTER_SUFFIXES):
-        return find_product(path, options)
+    if not os.path.isfile(path := Path(only_file(scene) or "")):
+        return find_product(scene, options)
     with open_raster(path) as dataset:
         tags, names = dataset.tags(), dataset.descriptions
         if RECIPE_TAG not in tags:

@@ -16,6 +16,7 @@ from cloudmask_core.jobs.sources import SceneSource, Stack, cut, find_input, tag
 from cloudmask_core.raster.files import PathName, existing, gdal_settings
 from cloudmask_core.raster.output import Outputs, check_space, create_raster
 from cloudmask_core.raster.stream import Progress, no_progress, thread_count
+from cloudmask_core.scene.finding import SceneName
 from cloudmask_core.scene.scene import SceneOptions, open_scene
 
 
@@ -29,7 +30,7 @@ class FeaturesResult:
 
 
 def features(
-    scene: PathName,
+    scene: SceneName,
     output: PathName,
     *,
     features: str | None = None,

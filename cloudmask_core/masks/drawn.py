@@ -16,7 +16,7 @@ from cloudmask_core.masks.legends import ANY, CLEAR, CLOUD, MAX_VALUE, NONE, SHA
 from cloudmask_core.raster.files import PathName
 from cloudmask_core.raster.grid import Grid
 from cloudmask_core.raster.vectors import Layer, ShapeIndex, read_layer
-from cloudmask_core.tables import CLASS_FIELDS
+from cloudmask_core.tables import CLASS_FIELDS, key
 
 log = logging.getLogger(__name__)
 
@@ -87,9 +87,9 @@ class DrawnLabels(ExitStack):
 
 
 def _class_field(layer: Layer, given: str | None) -> str:
-    by_name = {name.lower(): name for name in layer.fields}
+    by_name = {key(name): name for name in layer.fields}
     usual = [name for name in CLASS_FIELDS if name in by_name]
-    found = [given.lower()] if given else usual or [n for n in by_name if n not in ID_FIELDS]
+    found = [key(given)] if given else usual or [n for n in by_name if n not in ID_FIELDS]
     if not found or found[0] not in by_name or (len(found) > 1 and found[0] != "class"):
         raise CloudmaskError(
             f"Name the field of {layer.name} that holds the class with --field; "

@@ -12,12 +12,18 @@ from rasterio._err import CPLE_BaseError
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.raster import remote
 
 PathName = str | PathLike[str]
 
 LAYER_MARK = "|layername="  # QGIS's way to name one layer of a file
 GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 GDAL_CACHE_BYTES = 128 << 20  # readers keep their own strips, so GDAL's share can stay small
+PATIENCE = {  # or a server that falls silent would hang a job
+    "GDAL_HTTP_CONNECTTIMEOUT": remote.TIMEOUT,
+    "GDAL_HTTP_LOW_SPEED_TIME": remote.TIMEOUT,
+    "GDAL_HTTP_LOW_SPEED_LIMIT": 1,
+}
 
 
 @contextmanager
@@ -25,7 +31,7 @@ def gdal_settings(threads: int) -> Iterator[None]:
     """Bound GDAL's memory and threads while a job runs."""
     with (
         warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-        rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES, GDAL_NUM_THREADS=str(threads)),
+        rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES, GDAL_NUM_THREADS=str(threads), **PATIENCE),
     ):
         yield
 
@@ -37,8 +43,13 @@ def reading(path: PathName) -> Iterator[None]:
         yield
     except GDAL_ERRORS as error:
         cause = " ".join(str(error.__cause__ or error).split()).rstrip(".")
+        if remote.address(path):  # GDAL's words would repeat the address, with any key in it
+            raise CloudmaskError(
+                f"{remote.name_of(path)} cannot be read from its server: check the connection, "
+                "and that the file is there, whole, and open to you."
+            ) from None
         raise CloudmaskError(
-            f"{Path(path).name} cannot be read: it is damaged or not a raster ({cause})."
+            f"{remote.name_of(path)} cannot be read: it is damaged or not a raster ({cause})."
         ) from error
 
 
@@ -48,6 +59,13 @@ def open_raster(path: PathName, **options: Any) -> Any:
         existing(path)
     with reading(path):
         return rasterio.open(path, **options)
+
+
+def located(source: PathName) -> str:
+    """Return GDAL's name for a path that exists, an address, or a name that is GDAL's already."""
+    if url := remote.address(source):
+        return remote.gdal_name(url, remote.serves_ranges(url))
+    return str(source) if str(source).startswith("/vsi") else str(existing(source))
 
 
 def existing(path: PathName) -> Path:

@@ -10,7 +10,8 @@ from rasterio.crs import CRS
 from rasterio.warp import transform_bounds
 from rasterio.windows import Window
 
-from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.errors import CloudmaskError, check_range
+from cloudmask_core.raster.remote import name_of
 
 MAX_SIDE = 100_000
 METRES_PER_DEGREE = 111_320.0
@@ -34,7 +35,7 @@ class Grid:
     def of(cls, dataset: Any, pixel_size: float | None = None) -> "Grid":
         """Return an open raster's grid; `pixel_size` serves where it has no CRS."""
         grid = cls(dataset.crs or None, dataset.transform, dataset.width, dataset.height, None)
-        grid.check_size(dataset.name)
+        grid.check_size(name_of(dataset.name))
         if grid.crs is None or grid.transform.is_identity:
             return replace(grid, crs=None, metres=(pixel_size, pixel_size) if pixel_size else None)
         return replace(grid, metres=_ground_size(grid, grid.crs))
@@ -103,6 +104,11 @@ class Grid:
     def pixels_in(self, other: "Grid") -> Affine:
         """Return the map from this grid's pixel coordinates to those of `other`."""
         return Affine(*(round(term, 9) for term in (~other.transform * self.transform)[:6]))
+
+
+def check_pixel_size(metres: float | None) -> None:
+    """Refuse an unlikely --pixel-size."""
+    check_range("--pixel-size", metres, 0.1, 10_000)
 
 
 def tiles(window: Window, height: int, width: int) -> Iterator[Window]:

@@ -75,12 +75,13 @@ class Outputs(ExitStack):
         try:
             if error is None:
                 for final, staged in self._staged.items():
-                    _publish(staged, final)
+                    publish(staged, final)
         finally:
             super().__exit__(kind, error, trace)
 
 
-def _publish(staged: Path, final: Path) -> None:
+def publish(staged: Path, final: Path) -> None:
+    """Move a finished file to its name, with the files that describe it."""
     try:
         staged.replace(final)
     except OSError as error:
@@ -88,9 +89,10 @@ def _publish(staged: Path, final: Path) -> None:
             f"Cannot replace {final} ({error.strerror}): close it, or choose another name."
         ) from error
     for suffix in SIDECARS:
-        Path(f"{final}{suffix}").unlink(missing_ok=True)
-    for sidecar in staged.parent.iterdir():
-        sidecar.replace(final.with_name(sidecar.name))
+        if (sidecar := Path(f"{staged}{suffix}")).exists():
+            sidecar.replace(f"{final}{suffix}")
+        else:
+            Path(f"{final}{suffix}").unlink(missing_ok=True)
 
 
 def strip_height(halo: int) -> int:

@@ -16,6 +16,8 @@ from cloudmask_core.arrays import Array
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.raster.files import GDAL_ERRORS, LAYER_MARK, PathName, existing
 from cloudmask_core.raster.grid import Grid
+from cloudmask_core.raster.point_tables import read_points
+from cloudmask_core.tables import TABLE_SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,16 @@ class Layer:
     shapes: Array
     fields: dict[str, Array]
     crs: CRS | None
+    native: bool = False  # its coordinates are in the CRS of whatever raster it is laid over
 
     def shapes_in(self, grid: Grid) -> Array:
         """Return the shapes in the grid's CRS."""
+        if self.native and grid.crs:
+            return self.shapes
         if not (self.crs and grid.crs):
             raise CloudmaskError(
                 f"{self.name} cannot be laid over the raster: "
-                f"{'the raster' if self.crs else 'it'} has no CRS."
+                f"{'it' if grid.crs else 'the raster'} has no CRS."
             )
         if self.crs == grid.crs:
             return self.shapes
@@ -52,6 +57,10 @@ def read_layer(source: PathName, spatial: bool = True) -> Layer:
     """Read a file with one layer, or `FILE|layername=NAME`. Unless `spatial`, a table will do."""
     file, _, layer = str(source).partition(LAYER_MARK)
     path = existing(file)
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        shapes, fields, degrees = read_points(path)
+        crs = CRS.from_epsg(4326) if degrees else None
+        return Layer(path.name, [path], shapes, fields, crs, native=not degrees)
     try:
         layers = pyogrio.list_layers(path).tolist()
         names = [name for name, geometry in layers if geometry]

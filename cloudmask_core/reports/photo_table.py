@@ -30,7 +30,7 @@ class Row(NamedTuple):
 
 def write_photo_table(path: Path, rows: Sequence[Row]) -> None:
     """Write the CSV file. What a photo's EXIF lacks is left empty."""
-    write_sheet(path, [COLUMNS, *(["" if c is None else c for c in row] for row in rows)])
+    write_sheet(path, [COLUMNS, *rows], missing="")
 
 
 def write_photo_layer(path: Path, rows: Sequence[Row], classes: Sequence[str]) -> None:

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from pathlib import Path
 
 
-def write_sheet(path: Path, rows: Iterable[Iterable[object]]) -> None:
-    """Write UTF-8 with the mark that Excel needs. None is "undefined"."""
+def write_sheet(path: Path, rows: Iterable[Iterable[object]], missing: str = "undefined") -> None:
+    """Write UTF-8 with the mark that Excel needs. None becomes `missing`."""
     with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
-        csv.writer(file).writerows(map(_cell, row) for row in rows)
+        csv.writer(file).writerows(
+            (missing if c is None else _cell(c) for c in row) for row in rows
+        )
 
 
 def _cell(value: object) -> object:
     if isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n")):
         return f"'{value}"  # or a spreadsheet would run it as a formula
-    if isinstance(value, float):
-        return round(value, 6)
-    return "undefined" if value is None else value
+    return round(value, 6) if isinstance(value, float) else value

@@ -1,7 +1,7 @@
 """Sentinel-2's band names, as people and archives spell them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 
 from cloudmask_core.choices import BANDS
 from cloudmask_core.errors import CloudmaskError
@@ -53,3 +53,9 @@ def parse_bands(names: str | Iterable[str], option: str, gaps: bool = False) -> 
     if not any(bands):
         raise CloudmaskError(f"{option} names no band.")
     return bands
+
+
+def check_count(scene: str, count: int, names: Sized) -> None:
+    """Refuse a list of names that is not as long as the scene has bands."""
+    if len(names) != count:
+        raise CloudmaskError(f"{scene} has {count} bands, but --bands names {len(names)}.")

@@ -9,7 +9,6 @@ import numpy as np
 from rasterio.windows import Window
 
 from cloudmask_core.arrays import Array
-from cloudmask_core.choices import BANDS
 from cloudmask_core.errors import CloudmaskError, OffsetUnknownError
 from cloudmask_core.raster.files import open_raster
 from cloudmask_core.scene.product import OFFSET, QUANTIFICATION, Declared, Product
@@ -25,7 +24,9 @@ MAX_REFLECTANCE = 10  # floats that stay below this are reflectance, not digital
 # below that, the visible bands furthest, but never these shares of a scene below these values.
 VISIBLE_LIMITS = {500: 0.003, 650: 0.015, 800: 0.25}
 INFRARED_LIMITS = {700: 0.003, 800: 0.25}
+SHORTWAVE_LIMITS = {700: 0.003, 880: 0.03}  # the air adds almost nothing here to over-correct
 MIN_PIXELS = 8
+MAX_PER_CENT, MAX_CODE, MAX_DN = 130, 20, 20_000
 # Water vapour hides the ground at 1375 nm, so the cirrus band rests on zero reflectance.
 CIRRUS_FLOOR = (990, 1060)
 OVERCAST_DN = 5000
@@ -37,7 +38,9 @@ def decide_radiometry(product: Product, bands: Sequence[str], chosen: float | No
     """Return the offsets and quantification of `bands`. `chosen` is the user's offset, if any."""
     declared = product.declared
     if declared and declared.certain and chosen in (None, declared.offsets[bands[0]]):
-        return declared
+        with open_raster(product.bands[bands[0]].path) as dataset:
+            if "float" not in dataset.dtypes[0]:  # which may have been turned into reflectance
+                return declared
     with ExitStack() as stack:
         paths = {band.path for band in product.bands.values()}
         datasets = {path: stack.enter_context(open_raster(path)) for path in paths}
@@ -59,7 +62,9 @@ def _decide(
     quantification = declared.quantification if declared else QUANTIFICATION
     if all(v.dtype.kind == "f" and np.median(v) < MAX_REFLECTANCE for v in samples.values()):
         offset = (chosen or 0) / QUANTIFICATION
-        return _uniform(offset, "--offset" if chosen else "values that are reflectance already", 1)
+        return Declared.uniform(
+            offset, "--offset" if chosen else "values that are reflectance already", 1
+        )
     if chosen is not None:
         if chosen and any(np.median(values) < min(VISIBLE_LIMITS) for values in samples.values()):
             raise CloudmaskError(
@@ -68,22 +73,38 @@ def _decide(
             )
         if declared and declared.offsets[next(iter(samples))] != chosen:
             log.warning("%s: --offset %g overrules %s.", name, chosen, declared.source)
-        return _uniform(chosen, "--offset", quantification)
+        return Declared.uniform(chosen, "--offset", quantification)
+    if quantification == QUANTIFICATION:
+        _check_scale(name, samples)
     if quantification == QUANTIFICATION and any(map(_too_dark, samples, samples.values())):
-        return _uniform(0, "pixels too dark to carry one")
+        return Declared.uniform(0, "pixels too dark to carry one")
     if declared is None and "B10" in samples:
         low, high = np.percentile(samples["B10"], [0.5, 5])
         if CIRRUS_FLOOR[0] <= low and high <= CIRRUS_FLOOR[1]:
-            return _uniform(OFFSET, "the floor of the cirrus band")
+            return Declared.uniform(OFFSET, "the floor of the cirrus band")
     return declared
 
 
-def _uniform(offset: float, source: str, quantification: float = QUANTIFICATION) -> Declared:
-    return Declared(dict.fromkeys(BANDS, offset), source, quantification)
+def _check_scale(name: str, samples: Samples) -> None:
+    """Other scales would pass for a very dark scene, or for a cloudy one."""
+    brightest = max(values.max() for values in samples.values())
+    floats = all(values.dtype.kind == "f" for values in samples.values())
+    if brightest == np.iinfo(np.uint8).max or brightest < (MAX_PER_CENT if floats else MAX_CODE):
+        fault = f"none passes {brightest:g}, as in a picture, a mask or per cents"
+    elif any(np.mean(values > MAX_DN) > 0.25 for values in samples.values()):
+        fault = f"many pass {MAX_DN}, as when reflectance is stretched to 65535"
+    else:
+        return
+    raise CloudmaskError(
+        f"The values of {name} do not look like reflectance times 10000: {fault}. "
+        "Rescale them, or if they are right, give --offset."
+    )
 
 
 def _too_dark(band: str, values: Array) -> bool:
     limits = VISIBLE_LIMITS if band < "B06" else INFRARED_LIMITS
+    if band in ("B10", "B11", "B12"):
+        limits = SHORTWAVE_LIMITS
     return any(
         np.count_nonzero(values < limit) >= max(MIN_PIXELS, share * values.size)
         for limit, share in limits.items()

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cloudmask_core.choices import BANDS
+
 QUANTIFICATION = 10_000.0
 OFFSET = -1000.0
 
@@ -27,6 +29,17 @@ class Declared:
     source: str
     quantification: float = QUANTIFICATION
     certain: bool = True
+
+    @classmethod
+    def uniform(
+        cls,
+        offset: float,
+        source: str,
+        quantification: float = QUANTIFICATION,
+        certain: bool = True,
+    ) -> "Declared":
+        """Return the same offset for every band."""
+        return cls(dict.fromkeys(BANDS, offset), source, quantification, certain)
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """ESA's SAFE products: a folder, its zip or its XML."""
 
+import os
 import re
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -35,30 +37,48 @@ def read_folder(xml: Path) -> Product:
     def locate(image: str) -> str | None:
         # Some archives keep the XML, but lay the images flat beside it.
         paths = (xml.parent / image, xml.parent / PurePosixPath(image).name)
-        return next((str(path) for path in paths if path.is_file()), None)
+        return next((str(path) for path in paths if os.path.isfile(path)), None)
 
     return _read(xml.parent.name, text, locate, xml)
 
 
-def read_zip(path: Path) -> Product:
-    """Read a zipped product in place."""
+def zip_members(path: Path) -> list[str]:
+    """Return the names in a zip."""
+    with _unzipped(path) as archive:
+        return archive.namelist()
+
+
+def in_zip(path: Path, member: str) -> str:
+    """Return GDAL's name for a file in a zip."""
+    return f"/vsizip/{{{path.as_posix()}}}/{member}"
+
+
+@contextmanager
+def _unzipped(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(path) as archive:
-            members = set(archive.namelist())
-            found = [name for name in members if METADATA.fullmatch(PurePosixPath(name).name)]
-            if len(found) != 1:
-                raise CloudmaskError(
-                    f"{path.name} holds {len(found)} Sentinel-2 products (MTD_MSIL1C.xml or "
-                    "MTD_MSIL2A.xml), where one is needed."
-                )
-            with archive.open(found[0]) as file:
-                text = file.read(MAX_XML_BYTES)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
+        if isinstance(error, PermissionError):
+            raise
         raise CloudmaskError(f"{path.name} is a damaged zip: download it again.") from error
+
+
+def read_zip(path: Path) -> Product:
+    """Read a zipped product in place."""
+    with _unzipped(path) as archive:
+        members = set(archive.namelist())
+        found = [name for name in members if METADATA.fullmatch(PurePosixPath(name).name)]
+        if len(found) != 1:
+            raise CloudmaskError(f"{path.name} holds {len(found)} products: unzip it first.")
+        if archive.getinfo(found[0]).compress_type > zipfile.ZIP_DEFLATED:  # it has no bound
+            raise CloudmaskError(f"{path.name} is not compressed with deflate: unzip it first.")
+        with archive.open(found[0]) as file:
+            text = file.read(MAX_XML_BYTES)
 
     def locate(image: str) -> str | None:
         member = str(PurePosixPath(found[0]).parent / image)
-        return f"/vsizip/{{{path.as_posix()}}}/{member}" if member in members else None
+        return in_zip(path, member) if member in members else None
 
     return _read(path.name, text, locate, path)
 

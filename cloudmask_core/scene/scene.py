@@ -2,17 +2,14 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
 from affine import Affine
 
 from cloudmask_core.choices import LEVELS, OFFSETS
-from cloudmask_core.errors import CloudmaskError, check_choice, check_range
-from cloudmask_core.raster.files import PathName, existing, open_raster
-from cloudmask_core.raster.grid import Grid
-from cloudmask_core.scene import loose, safe
-from cloudmask_core.scene.bands import parse_bands
+from cloudmask_core.errors import CloudmaskError, check_choice
+from cloudmask_core.raster.files import open_raster
+from cloudmask_core.raster.grid import Grid, check_pixel_size
 from cloudmask_core.scene.offset import decide_radiometry
 from cloudmask_core.scene.product import BandFile, Declared, Product
 
@@ -33,7 +30,7 @@ class SceneOptions:
     def __post_init__(self) -> None:
         check_choice("--offset", str(self.offset).lower(), OFFSETS)
         check_choice("--level", self.level.lower(), LEVELS)
-        check_range("--pixel-size", self.pixel_size, 0.1, 10_000)
+        check_pixel_size(self.pixel_size)
 
 
 @dataclass(frozen=True)
@@ -56,31 +53,6 @@ class Scene:
     grid: Grid
     level: str | None
     tags: Mapping[str, str]
-
-
-def is_product(path: Path) -> bool:
-    """Whether a path stands for many files, as against one raster."""
-    return path.is_dir() or path.suffix.lower() in (".zip", ".xml", ".safe")
-
-
-def find_product(path: PathName, options: SceneOptions) -> Product:
-    """Recognise a SAFE folder, zip or XML, a folder of band files or a multi-band raster."""
-    path = existing(path)
-    if path.name.lower() == "manifest.safe":
-        path = path.parent
-    if path.is_dir():
-        xml = safe.find_metadata(path)
-        product = safe.read_folder(xml) if xml else None
-        if product and (product.bands or path.suffix.upper() == ".SAFE"):
-            return product
-        folder = loose.read_band_folder(path)
-        return replace(folder, level=product.level) if product else folder
-    if path.suffix.lower() == ".xml":
-        return safe.read_folder(path)
-    if path.suffix.lower() == ".zip":
-        return safe.read_zip(path)
-    names = parse_bands(options.bands, "--bands", gaps=True) if options.bands else None
-    return loose.read_multiband(path, names)
 
 
 def serving_band(product: Product, band: str) -> str | None:

@@ -12,6 +12,7 @@ from cloudmask_core.arrays import Array
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.raster.files import open_raster, reading
 from cloudmask_core.raster.grid import Grid
+from cloudmask_core.raster.remote import name_of
 from cloudmask_core.raster.stream import Strips
 from cloudmask_core.raster.taps import nearest
 from cloudmask_core.scene.product import QUANTIFICATION, Product
@@ -25,7 +26,7 @@ class Stored(ExitStack):
     def __init__(self, path: Path | str, pixel_size: float | None) -> None:
         super().__init__()
         self._dataset = dataset = self.enter_context(open_raster(path))
-        self.name, self.files = Path(path).name, list(dataset.files)
+        self.name, self.files = name_of(path), list(dataset.files)
         self.grid = Grid.of(dataset, pixel_size)
         kinds = zip(dataset.indexes, dataset.colorinterp, strict=True)
         self._indexes = [index for index, kind in kinds if kind != ColorInterp.alpha]

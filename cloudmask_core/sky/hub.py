@@ -10,6 +10,8 @@ from cloudmask_core.errors import CloudmaskError
 log = logging.getLogger(__name__)
 
 WEIGHTS = "model.safetensors"
+VGG16_COMMIT = "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f"  # pragma: allowlist secret
+DINOV2_COMMIT = "ed25f3a31f01632728cabb09d1542f84ab7b0056"  # pragma: allowlist secret
 
 
 class Release(NamedTuple):
@@ -23,8 +25,8 @@ class Release(NamedTuple):
 RELEASES = {
     # VGG-19's commit is the one first downloaded; the model file records it, and holds the layers.
     "vgg19": Release("timm/vgg19.tv_in1k", "main", 575),
-    "vgg16": Release("timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f", 553),
-    "dinov2": Release("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", 88),
+    "vgg16": Release("timm/vgg16.tv_in1k", VGG16_COMMIT, 553),
+    "dinov2": Release("facebook/dinov2-small", DINOV2_COMMIT, 88),
 }
 
 

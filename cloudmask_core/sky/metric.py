@@ -122,7 +122,8 @@ def projections(examples: Examples, weighted: bool, rank: int, forms: list[str])
             vectors = eigh(within - between, driver="evd")[1]
         else:
             mean = within / max(shared, 1)
-            mean += (RIDGE * mean.trace() / len(mean) or 1) * np.eye(len(mean))
+            size = max(mean.trace(), 1e-6 * between.trace()) or 1  # one photo a class has none
+            mean += RIDGE * size / len(mean) * np.eye(len(mean))
             ratios, vectors = eigh(between, mean)
             vectors *= np.sqrt(ratios.clip(0))
         found.append(vectors[:, ::-1][:, :rank])

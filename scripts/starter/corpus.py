@@ -11,8 +11,9 @@ import rasterio
 from cloudmask_core.arrays import Array, Planes
 from cloudmask_core.masks.legends import parse_legend
 from cloudmask_core.masks.reader import MaskReader
+from cloudmask_core.scene.finding import find_product
 from cloudmask_core.scene.reader import Holes, SceneReader
-from cloudmask_core.scene.scene import SceneOptions, find_product, open_scene
+from cloudmask_core.scene.scene import SceneOptions, open_scene
 from scripts.labelled import labelled_chips
 
 BANDS = ("B02", "B03", "B04", "B08", "B10", "B11", "B12")

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import zipfile
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
@@ -35,11 +36,15 @@ def plugins(tmp_path_factory):
 @pytest.fixture
 def qgis_process(plugins):
     """Return an algorithm's results, or raise with what QGIS printed."""
+    return run_with(["qgis_process"])
 
+
+def run_with(command, variables=None):
     def run(name, **inputs):
         done = subprocess.run(
-            ["qgis_process", "run", f"cloudmask:{name}", "-"],
+            [*command, "run", f"cloudmask:{name}", "-"],
             input=json.dumps({"inputs": inputs}, default=str),
+            env=variables,
             capture_output=True,
             encoding="utf-8",
         )
@@ -48,6 +53,23 @@ def qgis_process(plugins):
         return json.loads(done.stdout)["results"]
 
     return run
+
+
+@pytest.fixture(params=os.environ.get("CLOUDMASK_BARE_QGIS", "").split(os.pathsep))
+def stock_qgis(request, plugins, tmp_path):
+    """A QGIS with none of our packages and a fresh profile: its `run`, and its own folders."""
+    if not request.param:
+        stop = pytest.fail if os.environ.get("CLOUDMASK_REQUIRE_QGIS") else pytest.skip
+        stop("CLOUDMASK_BARE_QGIS names no conda environment: run scripts/check.py")
+    home = tmp_path / "Мой 配置"
+    shutil.unpack_archive(build(tmp_path / "c.zip"), home / "profiles/default/python/plugins")
+    conda = os.environ.get("CLOUDMASK_CONDA", "micromamba")
+    command = [conda, "run", "--prefix", request.param, "qgis_process"]
+    ours = ("PYTHONPATH", "GDAL_", "PROJ_", "QGIS_", "QT_PLUGIN", "CONDA_PREFIX", "CONDA_SHLVL")
+    variables = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    variables["QGIS_CUSTOM_CONFIG_PATH"] = str(home)
+    subprocess.run([*command, "plugins", "enable", "cloudmask"], env=variables, check=True)
+    return run_with(command, variables), Path(request.param), home / "profiles/default"
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,18 @@
 """`processing.run` in a running QGIS, with layers as a project holds them."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from rasters import SIX_BANDS, at, box, files_in, read, write, write_layer, write_mask
+from filelock import FileLock
+from photos import write_located
+from rasters import SIX_BANDS, at, box, files_in, read, write, write_layer, write_mask, write_safe
+
+from cloudmask_core import jobs
+from cloudmask_core.classify.model import load_model
 
 
 def memory_layer(qgis, name, boxes):
@@ -126,3 +132,78 @@ def test_only_selected_polygons_train_and_unsaved_edits_count(qgis, processing, 
     layer.rollBack()
     inputs = {"INPUT": str(scene), "MODEL": model, "OUTPUT": "TEMPORARY_OUTPUT"}
     assert np.mean(read(processing.run("cloudmask:predict", inputs)["OUTPUT"])[:5, :5] == 6) > 0.8
+
+
+def test_every_algorithm_has_its_texts(qgis):
+    for each in qgis.QgsApplication.processingRegistry().providerById("cloudmask").algorithms():
+        assert each.group()
+        assert len(each.shortHelpString()) > 60
+        inputs = [p for p in each.parameterDefinitions() if not p.isDestination()]
+        assert [p.name() for p in inputs if not p.help()] == []
+
+
+def test_a_subdataset_layer_and_band_layers_are_scenes(qgis, processing, simulated, tmp_path):
+    bands = {b: (20, plane + 1000) for b, plane in zip(SIX_BANDS, simulated[0], strict=True)}
+    safe = write_safe(tmp_path, bands)
+    expected = read(jobs.predict(safe, tmp_path / "expected.tif").output)
+    files = [qgis.QgsRasterLayer(str(path), "band") for path in safe.rglob("*.jp2")]
+    first, *others = (qgis.QgsProject.instance().addMapLayer(layer).id() for layer in files)
+    inputs = {"INPUT": first, "BAND_LAYERS": others, "OUTPUT": "TEMPORARY_OUTPUT"}
+    assert np.array_equal(read(processing.run("cloudmask:predict", inputs)["OUTPUT"]), expected)
+    from cloudmask.qgis_plugin.algorithms.form import Form
+
+    layer = qgis.QgsRasterLayer(f"SENTINEL2_L2A:{safe}/MTD_MSIL2A.xml:20m:EPSG_32631")
+    assert Form(None, {}, None, None).path_of(layer) == str(safe / "MTD_MSIL2A.xml")
+
+
+def test_a_new_training_layer_has_a_drop_down_and_trains(qgis, processing, scene, tmp_path):
+    from cloudmask.qgis_plugin.training_layer import add_training_layer
+
+    qgis.QgsProject.instance().setPresetHomePath(str(tmp_path))
+    layer = add_training_layer(qgis.QgsCoordinateReferenceSystem("EPSG:32631"))
+    words = [
+        word for entry in layer.editorWidgetSetup(1).config()["map"] for word in entry.values()
+    ]
+    layer.startEditing()
+    boxes = [((9 * n, 0, 9 * n + 5, 5), word) for n, word in enumerate(words)]
+    for drawn in memory_layer(qgis, "drawn", boxes).getFeatures():
+        layer.addFeature(
+            qgis.QgsVectorLayerUtils.createFeature(layer, drawn.geometry(), {1: drawn[0]})
+        )
+    inputs = {"INPUT": [str(scene)], "DRAWN": layer.id(), "ROUNDS": 2, "FOLDS": 0}
+    model = processing.run("cloudmask:train", inputs | {"OUTPUT": "TEMPORARY_OUTPUT"})["OUTPUT"]
+    layer.rollBack()
+    assert list(load_model(Path(model)).classes) == [2, 3, 4, 5, 6, 7]
+
+
+def test_the_photo_layer_shows_the_photo_and_a_csv_layer_keeps_its_paths(
+    qgis, processing, cameras, tmp_path
+):
+    write_located(tmp_path / "a.jpg")
+    (tmp_path / "list.csv").write_text("file,note\na.jpg,x\n")
+    uri = f"{(tmp_path / 'list.csv').as_uri()}?type=csv&geomType=none"
+    table = qgis.QgsProject.instance().addMapLayer(qgis.QgsVectorLayer(uri, "t", "delimitedtext"))
+    model = jobs.sky_train(cameras[0], tmp_path / "m.cloudmask", descriptor="lbp").output
+    outputs = dict.fromkeys(["OUTPUT", "LAYER"], "TEMPORARY_OUTPUT")
+    inputs = {"INPUT_LAYER": table.id(), "MODEL": model, **outputs}
+    layer = processing.run("cloudmask:skyclassify", inputs)["LAYER"]
+    layer = layer if isinstance(layer, qgis.QgsVectorLayer) else qgis.QgsVectorLayer(layer)
+    assert layer.editorWidgetSetup(layer.fields().indexOf("file")).type() == "ExternalResource"
+    assert [each.value() for each in layer.renderer().categories()] == ["grainy", "lumpy", "smooth"]
+    assert next(layer.getFeatures()).geometry().asWkt() == "Point (-70.25 -33.5)"
+
+
+def test_cancel_ends_a_silent_child_and_its_own(qgis, tmp_path):
+    from cloudmask.qgis_plugin.child import Child
+
+    lock, feedback = FileLock(tmp_path / "lock"), qgis.QgsProcessingFeedback()
+    inner = f"import filelock, tempfile, time\nwith filelock.FileLock({lock.lock_file!r}):\n"
+    inner += "    print(tempfile.mkdtemp(), flush=True); time.sleep(300)"
+    outer = "import subprocess, sys; subprocess.run([sys.executable, '-c', sys.argv[1]])"
+    lines = iter(Child([sys.executable, "-c", outer, inner], dict(os.environ), feedback))
+    scratch = Path(next(lines).strip())
+    feedback.cancel()
+    with pytest.raises(qgis.QgsProcessingException, match="Cancelled"):
+        next(lines)
+    with lock.acquire(timeout=30):
+        assert not scratch.exists()

@@ -71,3 +71,39 @@ def test_the_winner_of_a_ranking_can_be_refined(qgis_process, scene, labels, tmp
     results = qgis_process("predict", INPUT=scene, MODEL=refined["OUTPUT"], **outputs)
     assert np.mean(read(results["OUTPUT"])[:4, :4] == 7) > 0.8
     assert read(results["UNCERTAINTY"]).max() > 0.9
+
+
+def test_the_example_models_run(qgis_process, scene, labels, tmp_path):
+    outputs = {"mask": tmp_path / "mask.tif", "clear_scene": tmp_path / "clear.tif"}
+    results = qgis_process("Mask and apply", INPUT=scene, BUFFER=0, **outputs)
+    assert np.array_equal(read(results["clear_scene"])[0] == 0, read(results["mask"]) <= 4)
+    squares = [(box(x, y, x + 9, y + 9), w) for x, y, w in ((0, 0, "cloud"), (90, 90, "clear"))]
+    inputs = {"LABELS": write_layer(tmp_path / "l.geojson", squares), "REFERENCE": labels}
+    outputs = {"model": tmp_path / "m.cloudmask", "mask": tmp_path / "own.tif"}
+    page = tmp_path / "report.html"
+    qgis_process("Train and compare", INPUT=scene, LEGEND=OURS, report=page, **inputs, **outputs)
+    assert set(np.unique(read(outputs["mask"]))) == {2, 5}
+    assert "labels.tif" in page.read_text("utf-8")
+
+
+def test_a_folder_of_scenes_goes_on_past_a_bad_one(qgis_process, scene, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/bad.tif").write_text("no raster")
+    inputs = {"FOLDER": tmp_path / "in", "INPUT": [scene], "OUTPUT": tmp_path / "masks.v1"}
+    results = qgis_process("predictfolder", **inputs)
+    assert (results["MASKED"], results["FAILED"]) == (1, 1)
+    assert read(results["MASKS"][0]).shape == (256, 256)
+
+
+def test_the_sky_algorithms_chain(qgis_process, cameras, tmp_path):
+    inputs = {
+        "SOURCE": cameras[0],
+        "TARGET": cameras[1],
+        "DESCRIPTOR": choices.DESCRIPTORS.index("lbp"),
+    }
+    model = qgis_process("skytrain", **inputs, OUTPUT=tmp_path / "m.cloudmask")
+    outputs = {"OUTPUT": tmp_path / "t.csv", "LAYER": tmp_path / "l.gpkg"}
+    results = qgis_process("skyclassify", INPUT=cameras[1], MODEL=model["OUTPUT"], **outputs)
+    assert (model["ACCURACY"], results["CLASSIFIED"]) == (1, 12)
+    inputs |= {"TARGET": None, "TARGET_LAYER": results["LAYER"], "DRAWS": 2}
+    assert qgis_process("skyevaluate", **inputs, OUTPUT=tmp_path / "r.html")["ACCURACY"] == 1

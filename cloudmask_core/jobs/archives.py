@@ -1,0 +1,172 @@
+"""`predict` over many scenes into a folder: resumable, and not stopped by a bad scene."""
+
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, fields
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+from cloudmask_core.choices import CLASS_NAMES
+from cloudmask_core.classify.model import load_model
+from cloudmask_core.errors import CloudmaskError, explain
+from cloudmask_core.jobs.cluster import on_cluster
+from cloudmask_core.jobs.lists import listed
+from cloudmask_core.jobs.prediction import check_options, predict
+from cloudmask_core.jobs.resuming import (
+    SUMMARY,
+    SceneOutcome,
+    claimed,
+    digest,
+    fingerprint,
+    recalled,
+    remember,
+    state,
+)
+from cloudmask_core.raster.files import LAYER_MARK, PathName, existing
+from cloudmask_core.raster.output import Outputs, publish
+from cloudmask_core.raster.remote import name_of, without_secrets
+from cloudmask_core.raster.stream import Progress, no_progress, part_of
+from cloudmask_core.reports.sheets import write_sheet
+from cloudmask_core.scene.finding import scenes_in
+from cloudmask_core.scene.scene import SceneOptions
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PredictFolderResult:
+    """`masked` counts the scenes that have a mask now, whichever run made it."""
+
+    output: str
+    summary: str
+    masked: int
+    failed: int
+    scenes: list[SceneOutcome]
+
+
+def predict_folder(
+    scenes: PathName | Sequence[PathName],
+    output: PathName,
+    *,
+    scheduler: str | None = None,
+    progress: Progress = no_progress,
+    **options: Any,
+) -> PredictFolderResult:
+    """Write NAME_mask.tif for each scene, and summary.csv. `options` are those of `predict`.
+
+    A folder or a pattern stands for the scenes in it. A mask is kept if its scene, its options and
+    the file itself are as they were. `scheduler` is the address of a Dask cluster.
+    """
+    folder, options = Path(output).resolve(), _settled(options)
+    names = _mask_names([scene for each in listed(scenes) for scene in scenes_in(each, folder)])
+    inputs = {Path(scene).resolve() for scene in names}
+    if clash := [name for name in names.values() if folder / name in inputs]:
+        raise CloudmaskError(f"The output {clash[0]} is also an input: choose another folder.")
+    with claimed(folder) as work:
+        settings = fingerprint(options)
+        keys = {scene: f"{settings}{state(scene)}" for scene in names}
+        done = {s: kept for s in names if (kept := recalled(folder / names[s], keys[s]))}
+        if done:
+            log.info("Keeping %d masks from an earlier run.", len(done))
+        tasks = {s: (s, work / name, options) for s, name in names.items() if s not in done}
+        results = on_cluster(scheduler, _mask, tasks) if scheduler else _here(tasks, progress)
+        with closing(results):
+            for number, (scene, outcome) in enumerate(results, 1):
+                done[scene] = _finished(scene, outcome, work / names[scene], keys[scene])
+                progress(number / len(tasks))
+        outcomes = [done[scene] for scene in names]
+        _write_summary(folder / SUMMARY, outcomes)
+    failures = [each for each in outcomes if each.error]
+    if len(failures) == len(outcomes):
+        raise CloudmaskError(f"No scene could be masked. The first: {failures[0].error}")
+    masked = len(outcomes) - len(failures)
+    return PredictFolderResult(str(folder), str(folder / SUMMARY), masked, len(failures), outcomes)
+
+
+def _settled(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return every option, checked once for all, with paths that hold on any worker."""
+    if given.get("probabilities") or given.get("uncertainty"):
+        raise CloudmaskError("--probabilities and --uncertainty are for one scene and -o MASK.tif.")
+    bound = signature(predict).bind_partial(**given)
+    bound.apply_defaults()
+    options = {name: value for name, value in bound.arguments.items() if name != "progress"}
+    check_options(options["resolution"], options["sensitivity"])
+    SceneOptions(*(options[each.name] for each in fields(SceneOptions)))
+    if options["model"] is not None:
+        load_model(existing(options["model"]))
+    for name in "model", "study_area":
+        if options[name] is not None:
+            file, mark, layer = str(options[name]).partition(LAYER_MARK)
+            options[name] = f"{existing(file)}{mark}{layer}"
+    return options
+
+
+def _mask_names(scenes: Sequence[str]) -> dict[str, str]:
+    """Scenes of one name get a part of their path's hash too."""
+    stems = {}
+    for scene in scenes:
+        inside = re.fullmatch(r"MTD_MSIL.*\.xml|manifest\.safe", name_of(scene), re.IGNORECASE)
+        name = name_of(os.path.dirname(scene) if inside else scene)
+        name = re.sub(r"(\.(safe|zip|tiff?|jp2|vrt|img|(geo)?json))+$", "", name, flags=re.I)
+        stems[scene] = re.sub(r'[<>:"|?*\x00-\x1f]', "_", name)
+    if not stems:
+        raise CloudmaskError(
+            "No scene was found: give .SAFE folders, zips, band folders or rasters."
+        )
+    counts = Counter(stem.casefold() for stem in stems.values())
+    for scene, stem in stems.items():
+        own = f"_{digest(without_secrets(scene))[:8]}" if counts[stem.casefold()] > 1 else ""
+        stems[scene] = f"{stem}{own}_mask.tif"
+    return stems
+
+
+def _mask(
+    scene: str, path: Path, options: Mapping[str, Any], progress: Progress = no_progress
+) -> dict[str, float | None] | str:
+    """Return the percentages, or else what went wrong. This is what a worker runs."""
+    try:
+        result = predict(scene, path, **options, progress=progress)
+    except Exception as error:  # whatever one scene does, the others go on
+        return explain(error)
+    whole = {"cloud": result.cloud_percent, "nodata": result.nodata_percent}
+    return result.percentages | whole
+
+
+def _here(tasks: Mapping[str, tuple[Any, ...]], progress: Progress) -> Generator[Any, None, None]:
+    for number, (scene, path, options) in enumerate(tasks.values()):
+        yield (
+            scene,
+            _mask(scene, path, options, part_of(progress, number / len(tasks), 1 / len(tasks))),
+        )
+
+
+def _finished(scene: str, outcome: Any, staged: Path, key: str) -> SceneOutcome:
+    mask, shown = staged.parent.with_name(staged.name), without_secrets(scene)
+    if not isinstance(outcome, str):
+        try:
+            publish(staged, mask)
+            done = SceneOutcome(shown, "masked", str(mask), outcome)
+            remember(done, mask, key)
+            return done
+        except (CloudmaskError, OSError) as error:
+            outcome = explain(error)
+    log.warning("%s failed: %s", name_of(scene), outcome)
+    return SceneOutcome(shown, "failed", error=outcome)
+
+
+def _write_summary(path: Path, outcomes: Sequence[SceneOutcome]) -> None:
+    present = {name for each in outcomes for name in each.percentages}
+    names = [name for name in ("cloud", *CLASS_NAMES.values()) if name in present]
+    names += [*sorted(present - {*names, "nodata"}), "nodata"]
+    head = ["scene", "status", "mask", *(f"{n.replace(' ', '_')}_percent" for n in names), "error"]
+    rows = [
+        [o.scene, o.status, o.mask and name_of(o.mask), *map(o.percentages.get, names), o.error]
+        for o in outcomes
+    ]
+    with Outputs([]) as outputs:
+        write_sheet(outputs.add(path), [head, *rows], missing="")

@@ -1,0 +1,127 @@
+"""Telling what form a scene has, and finding the scenes in an archive."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.raster import remote
+from cloudmask_core.raster.files import PathName, located
+from cloudmask_core.scene import loose, safe, stac
+from cloudmask_core.scene.bands import parse_bands
+from cloudmask_core.scene.product import Product
+from cloudmask_core.scene.scene import SceneOptions
+
+SceneName = PathName | Sequence[PathName]  # several are a file for each band
+FEWEST_BANDS = 3  # that make a folder a scene, and not a folder of scenes with colours for names
+
+
+def only_file(scene: SceneName) -> str | None:
+    """Return GDAL's name for a scene that is one raster; None for one of many files."""
+    first, *others = _names(scene)
+    if others or os.path.isdir(first):
+        return None
+    name = remote.name_of(first).lower()
+    if remote.address(first):
+        return located(first) if loose.is_raster(first) else None
+    return None if name.endswith((".zip", ".xml", ".safe", *stac.ITEM_SUFFIXES)) else located(first)
+
+
+def _names(scene: SceneName) -> list[str]:
+    names = [str(scene)] if isinstance(scene, str | os.PathLike) else list(map(str, scene))
+    if not names:
+        raise CloudmaskError("Give a scene.")
+    return names
+
+
+def find_product(scene: SceneName, options: SceneOptions) -> Product:
+    """Recognise a SAFE in any form, a STAC item, band files or a multi-band raster."""
+    bands = parse_bands(options.bands, "--bands", gaps=True) if options.bands else None
+    if raster := only_file(scene):
+        return loose.read_multiband(raster, bands)
+    if len(names := _names(scene)) > 1:
+        return _with_its_xml(loose.read_chosen_files(list(map(located, names)), bands))
+    if remote.address(names[0]):
+        return loose.read_stac(names[0])
+    path = Path(located(names[0]))
+    if path.name.lower() == "manifest.safe":
+        path = path.parent
+    if path.is_dir():
+        return _read_folder(path)
+    if path.suffix.lower() == ".zip":
+        return _read_zip(path)
+    return safe.read_folder(path) if path.suffix.lower() == ".xml" else loose.read_stac(str(path))
+
+
+def _read_folder(path: Path) -> Product:
+    xml = safe.find_metadata(path)
+    product = safe.read_folder(xml) if xml else None
+    if product and (product.bands or path.suffix.upper() == ".SAFE"):
+        return product
+    folder = loose.read_band_folder(path)
+    if not product:
+        return _with_its_xml(folder)
+    # Beside converted files, the XML proves only that there never was an offset.
+    none = product.declared and not any(product.declared.offsets.values())
+    return replace(
+        folder, level=product.level, declared=product.declared if none else folder.declared
+    )
+
+
+def _with_its_xml(product: Product) -> Product:
+    """Band files that still lie in their SAFE have its level and offsets."""
+    files = {Path(band.path) for band in product.bands.values()}
+    for folder in min(files).parents[:5]:
+        if (
+            folder.suffix.upper() == ".SAFE"
+            and folder.is_dir()
+            and (xml := safe.find_metadata(folder))
+        ):
+            whole = safe.read_folder(xml)
+            if all(file.suffix == ".jp2" and file.is_relative_to(folder) for file in files):
+                return replace(product, level=whole.level, declared=whole.declared)
+    return product
+
+
+def _read_zip(path: Path) -> Product:
+    """Earth Engine and Copernicus Browser send zips of band files."""
+    members = safe.zip_members(path)
+    if any(safe.METADATA.fullmatch(remote.name_of(member)) for member in members):
+        return safe.read_zip(path)
+    rasters = [safe.in_zip(path, member) for member in sorted(members) if loose.is_raster(member)]
+    return replace(loose.read_band_files(path.name, rasters), other_files=(path,))
+
+
+def scenes_in(source: PathName, skip: Path) -> Iterator[str]:
+    """Yield a scene, or those that a folder or a pattern holds, except in the folder `skip`."""
+    if remote.address(source):
+        yield str(source)
+    elif not os.path.exists(source) and (matches := sorted(glob.glob(str(source)))):
+        yield from (scene for match in matches for scene in scenes_in(match, skip))
+    elif not os.path.isdir(source) or _is_scene(Path(source)):
+        yield os.path.abspath(source)
+    else:
+        here = Path(source).resolve()
+        for path in sorted(Path(source).iterdir()):
+            if _may_hold_a_scene(path, here, skip):
+                yield from scenes_in(path, skip)
+
+
+def _may_hold_a_scene(path: Path, here: Path, skip: Path) -> bool:
+    if path.name.startswith((".", "__MACOSX")) or (here == skip and path.stem.endswith("_mask")):
+        return False
+    if path.is_dir():
+        return path.resolve() != skip and not here.is_relative_to(path.resolve())
+    if path.suffix.lower() in stac.ITEM_SUFFIXES:  # unless it only describes a raster beside it
+        beside = any(path.with_suffix(suffix).exists() for suffix in loose.RASTER_SUFFIXES)
+        return not beside and stac.item_in([path]) is not None
+    return loose.is_raster(path) or path.suffix.lower() == ".zip"
+
+
+def _is_scene(folder: Path) -> bool:
+    paths = [*folder.iterdir(), *folder.glob("R[126]0m/*")]
+    bands = {loose.band_of(path) for path in paths if loose.is_raster(path)} - {None}
+    xml = any(safe.METADATA.fullmatch(path.name) for path in paths)
+    return xml or folder.suffix.upper() == ".SAFE" or len(bands) >= FEWEST_BANDS

@@ -1,0 +1,107 @@
+"""Many scenes into a folder, here and on a cluster."""
+
+import csv
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from filelock import FileLock
+from rasters import SIX_BANDS, files_in, read, write, write_safe
+
+from cloudmask_core import jobs
+from cloudmask_core.cli import main
+from cloudmask_core.errors import CloudmaskError
+
+
+@pytest.fixture
+def archive(simulated, tmp_path):
+    for number in range(6):
+        write(tmp_path / f"in/{number}.tif", np.roll(simulated[0], 30 * number, 1), SIX_BANDS)
+    return tmp_path / "in"
+
+
+def statuses(result):
+    return [scene.status for scene in result.scenes]
+
+
+def test_every_form_is_found_and_a_bad_scene_stops_nothing(simulated, scene, tmp_path):
+    bands = {b: (20, plane + 1000) for b, plane in zip(SIX_BANDS, simulated[0], strict=True)}
+    write_safe(tmp_path / "in/2025", bands)
+    for band, plane in zip(SIX_BANDS, simulated[0], strict=True):
+        write(tmp_path / f"in/scene/{band}.tif", plane)
+    (tmp_path / "in/=bad.zip").write_text("no zip")
+    assert main(["predict", str(tmp_path / "in"), str(scene), "-o", str(tmp_path / "out")]) == 1
+    with (tmp_path / "out/summary.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["status"] for row in rows] == ["masked", "failed", "masked", "masked"]
+    assert rows[1]["error"] == "'=bad.zip is a damaged zip: download it again."
+    assert len({row["mask"] for row in rows}) == 4
+    water = 100 * np.mean(read(tmp_path / "out" / rows[3]["mask"]) == 6)
+    assert float(rows[3]["water_percent"]) == pytest.approx(water, abs=1e-3)
+
+
+def test_only_what_changed_is_masked_again(archive):
+    first = jobs.predict_folder(archive, archive)
+    shutil.copy(archive / "5.tif", archive / "0.tif")
+    Path(first.scenes[1].mask).unlink()
+    Path(first.scenes[2].mask).write_text("cut short")
+    again = jobs.predict_folder(archive, archive, threads=1, buffer=0.0)
+    assert statuses(again) == ["masked"] * 3 + ["kept"] * 3
+    assert again.scenes[4].percentages == first.scenes[4].percentages
+    assert statuses(jobs.predict_folder(archive / "[01].tif", archive, buffer=60)) == ["masked"] * 2
+
+
+def test_a_killed_run_leaves_only_whole_masks_and_resumes(archive, tmp_path):
+    command = [sys.executable, "-m", "cloudmask_core", "predict", archive, "-o", tmp_path / "out"]
+    with subprocess.Popen([*command, "--json"], stdout=subprocess.PIPE, text=True) as child:
+        next(line for line in child.stdout if "3.tif" in line)
+        child.kill()
+    assert {read(path).shape for path in (tmp_path / "out").glob("*.tif")} == {(256, 256)}
+    assert statuses(jobs.predict_folder(archive, tmp_path / "out"))[:3] == ["kept"] * 3
+    assert not any(name.startswith(".cloudmask-") for name in files_in(tmp_path / "out"))
+
+
+def test_a_second_run_and_a_bad_option_are_refused_at_once(archive, tmp_path):
+    with (
+        FileLock(tmp_path / "out/.cloudmask/lock"),
+        pytest.raises(CloudmaskError, match="Another run"),
+    ):
+        jobs.predict_folder(archive, tmp_path / "out")
+    with pytest.raises(CloudmaskError, match=r"^--sensitivity"):
+        jobs.predict_folder(archive, tmp_path / "out", sensitivity=0)
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_masks(archive, tmp_path, monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
+    here, busy = jobs.predict_folder(archive, tmp_path / "here"), []
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    ) as cluster:
+
+        def kill_one(_):
+            if not busy:
+                busy.extend(
+                    w.address for w in list(cluster.scheduler.workers.values()) if w.processing
+                )
+                os.kill(
+                    next(n.pid for n in cluster.workers.values() if n.worker_address == busy[0]), 9
+                )
+
+        address = cluster.scheduler_address
+        there = jobs.predict_folder(
+            archive, tmp_path / "there", scheduler=address, progress=kill_one
+        )
+        assert busy[0] not in cluster.scheduler.workers
+    assert (there.failed, files_in(there.output)) == (0, files_in(here.output))
+    for ours, theirs in zip(here.scenes, there.scenes, strict=True):
+        assert Path(ours.mask).read_bytes() == Path(theirs.mask).read_bytes()
