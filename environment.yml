@@ -7,7 +7,7 @@ dependencies:
   - qgis=3.44
   - libopenblas # qgis_process does not start without it
   - libgdal-jp2openjpeg
-  - charset-normalizer
+  - beautifulsoup4
   - defusedxml
   - distributed
   - filelock

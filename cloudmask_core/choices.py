@@ -87,7 +87,7 @@ SKY_LAYERS, SKY_PARTS, SKY_RANK, SKY_DRAWS = "4", 8, 150, 10
 
 LIBRARIES = (  # what the jobs import, the deep extra aside
     *("numpy", "numba", "rasterio", "xgboost", "sklearn", "scipy", "pyogrio", "shapely"),
-    *("defusedxml", "charset_normalizer", "filelock", "PIL", "threadpoolctl", "tqdm"),
+    *("defusedxml", "bs4", "filelock", "PIL", "threadpoolctl", "tqdm"),
 )
 
 # Whoever starts the command may set this variable to a word of its own. The folders of unfinished

@@ -4,6 +4,7 @@ import csv
 import io
 import locale
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -14,7 +15,7 @@ from cloudmask_core.errors import CloudmaskError
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 MAX_TABLE_BYTES = 256 << 20
 HEADER_WITHIN = 50  # rows
-ENCODINGS = ["utf_8", "utf_16", "cp1252", locale.getencoding()]
+ENCODINGS = ["utf-8", locale.getencoding(), "cp1252"]  # in this order, unless the file has a mark
 CLASS_FIELDS = ("class", "class_name", "classname", "class_id", "label", "category", "code", "dn")
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
 
@@ -27,17 +28,17 @@ class Table(NamedTuple):
 
 
 def key(name: str) -> str:
-    """Return a name without what varies as people type it: case, and spaces or underscores."""
-    return re.sub(r"[\s_]+", "_", name.strip().casefold())
+    """Return a name without what varies as people type it: case, width, spaces, underscores."""
+    return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
 def read_table(path: Path, is_header: Callable[[Sequence[str]], bool], needs: str) -> Table:
     """Read from the first row whose keys satisfy `is_header`; `needs` says that in words."""
-    from charset_normalizer import from_bytes  # noqa: PLC0415 - most jobs read no table
+    from bs4 import UnicodeDammit  # noqa: PLC0415 - most jobs read no table
 
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise CloudmaskError(f"{path.name} is past the limit of {MAX_TABLE_BYTES >> 20} MB.")
-    text = str(from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1).best() or "")
+    text = UnicodeDammit(path.read_bytes(), user_encodings=ENCODINGS).unicode_markup or ""
     try:
         for separator in ",;\t|":
             rows = _rows(text, separator)

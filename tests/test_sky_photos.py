@@ -70,6 +70,7 @@ def test_a_damaged_photo_is_read_or_refused(tmp_path):
         ("file,class\nsub/a.jpg,été\nb.jpg,=x\n", "utf-8"),
         ("Photo\n\n Class ; File Name ;\nété;sub\\a.jpg;\n;;\n'=x;b.jpg;\n", "cp1252"),
         ('id\tPATH\tlabel\r\n1\t"sub/a.jpg"\tété\r\n2\tb.jpg\t=x\r\n2\tb.jpg\t=X', "utf-16"),
+        ("file,class\nsub/a.jpg,été\nb.jpg,=x\n", "utf-8-sig"),
     ],
 )
 def test_a_table_as_people_save_it(tmp_path, text, encoding):

@@ -22,7 +22,8 @@ h2 { margin-top: 1.8em; border-bottom: 1px solid #d5dbe3 }
 table { border-collapse: collapse; margin: .5em 2.5em .8em 0; display: inline-table;
   vertical-align: top }
 th, td { padding: .25em .7em; text-align: right; border-bottom: 1px solid #e4e8ee }
-th { background: #f2f5f9 } td:first-child, th:first-child { text-align: left }
+th { background: #f2f5f9; max-width: 8em; overflow-wrap: break-word }
+ td:first-child, th:first-child { text-align: left }
 caption { text-align: left; color: #566; padding-bottom: .3em }
 figure { display: inline-block; margin: 0 .8em .8em 0; width: 17.5em; vertical-align: top }
 img { width: 100%; image-rendering: pixelated; border: 1px solid #bbb; background: #eee }
@@ -32,7 +33,7 @@ i { display: inline-block; width: .9em; height: .9em; margin: 0 .3em -.1em 0;
 .bar { width: 16em } .bar div { height: .9em; background: #3b7ec0 }
 .sheet figure { width: 11.6em } .sheet img { image-rendering: auto }
 .sheet figcaption { font-size: .8em }
-svg { width: 32em; font-size: 11px; text-anchor: middle } polyline { stroke-width: 2 }
+svg { width: 44em; font-size: 11px; text-anchor: middle } polyline { stroke-width: 2 }
 .note { background: #fff6dd; padding: .4em .8em }
 """
 

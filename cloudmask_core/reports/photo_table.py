@@ -53,6 +53,7 @@ def write_photo_layer(path: Path, rows: Sequence[Row], classes: Sequence[str]) -
         "styleName": LAYER,
         "styleQML": str(_style(classes)),
         "useAsDefault": True,
+        **dict.fromkeys(("styleSLD", "description", "owner", "ui", "update_time"), ""),
     }
     cells = [np.array([cell], object if isinstance(cell, str) else bool) for cell in style.values()]
     try:

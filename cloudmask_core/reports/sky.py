@@ -158,7 +158,7 @@ def _sheet(photos: Sequence[Shown]) -> Html:
         caption = f"{said} ({percent(confidence)})" + (f", labelled {truth}" if truth else "")
         with suppress(CloudmaskError):  # it was readable a moment ago
             image = Image.fromarray(read_photo(path, circle).pixels)
-            figures.append(figure(image, f"{caption}. {path.name}", "jpeg"))
+            figures.append(figure(image, f"{caption} in {path.name}", "jpeg"))
     return tag("div", *figures, class_="sheet")
 
 

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,11 +31,6 @@ class Album:
     classes: dict[Path, str]
 
 
-def class_key(name: str) -> str:
-    """Return what spellings of one class have in common."""
-    return key(unicodedata.normalize("NFC", name))
-
-
 def read_album(source: PathName, path_field: str | None, field: str | None) -> Album:
     """List the photos. A relative path in a table or layer starts from that file's folder."""
     path = existing(str(source).partition(LAYER_MARK)[0])
@@ -49,7 +43,7 @@ def read_album(source: PathName, path_field: str | None, field: str | None) -> A
     classes: dict[Path, str] = {}
     for photo, name in entries:
         known = classes[photo] = classes.get(photo) or name
-        if name and class_key(known) != class_key(name):
+        if name and key(known) != key(name):
             raise CloudmaskError(f"{path.name} lists {photo.name} as both {known} and {name}.")
         if len(classes) > MAX_PHOTOS:
             raise CloudmaskError(f"{path.name} is past the limit of {MAX_PHOTOS:,} photos.")

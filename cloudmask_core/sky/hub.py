@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,13 +37,14 @@ def fetch(name: str, file: str = WEIGHTS) -> Path:
     from huggingface_hub import hf_hub_download  # noqa: PLC0415
 
     repository, revision, megabytes = RELEASES[name]
+    download = partial(hf_hub_download, repository, file, revision=revision)
     with suppress(OSError):
-        return Path(hf_hub_download(repository, file, revision=revision, local_files_only=True))
+        return Path(download(local_files_only=True))
     if file == WEIGHTS:
         log.info("Downloading %s (%d MB). This happens once.", repository, megabytes)
     truststore.inject_into_ssl()  # the system's authorities include a company's own
     try:
-        return Path(hf_hub_download(repository, file, revision=revision))
+        return Path(download())
     except Exception as error:  # the hub's client and its transports have no common error
         cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
         cure = "" if name == "dinov2" else ", give a file with --weights, or try another --backbone"

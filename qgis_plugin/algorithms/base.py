@@ -1,11 +1,13 @@
 """What every algorithm shares: its form becomes a command, and the result becomes its outputs."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from qgis.core import (
     QgsProcessingAlgorithm,
     QgsProcessingContext,
+    QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingOutputNumber,
 )
@@ -89,7 +91,19 @@ class Algorithm(QgsProcessingAlgorithm):
         python, variables = interpreter.find_python()
         form = Form(self, parameters, context, feedback)
         arguments = [*self.words(), *self.arguments(form)]
-        result = engine.run(python, variables, arguments, list(form.outputs.values()), feedback)
+        try:
+            result = engine.run(python, variables, arguments, list(form.outputs.values()), feedback)
+        except QgsProcessingException as error:
+            raise QgsProcessingException(self._in_the_forms_words(str(error))) from None
         for line in summaries.summarise(self.command, result):
-            feedback.pushConsoleInfo(line)
+            # The log is HTML, which would close up a table's columns.
+            feedback.pushConsoleInfo(re.sub(r" (?= )", "\N{NO-BREAK SPACE}", line))
         return {**form.outputs, **self.finish(result, form)}
+
+    def _in_the_forms_words(self, message: str) -> str:
+        """Say which field stands for each option that the core's message names."""
+        labels = {field.option: field.parameter.description() for field in reversed(self.fields())}
+        for option in dict.fromkeys(re.findall(r"--[a-z-]+", message)):
+            if option in labels:
+                message += " " + tr('Here, {} is the field "{}".').format(option, labels[option])
+        return message

@@ -25,7 +25,7 @@ def scene_tip() -> str:
 
 def scene() -> list[Field]:
     """Return the input scene, which may be a layer for each band."""
-    label = tr("Its other bands, if each is a layer")
+    label = tr("More bands (only if each band is a separate layer)")
     tip = tr("For files such as B02.tif, B03.tif, B04.tif and B08.tif. Choose one of them above.")
     first = fields.raster("INPUT", tr("Sentinel-2 scene"), scene_tip(), option="")
     others = fields.layers("BAND_LAYERS", label, tip, optional=True)

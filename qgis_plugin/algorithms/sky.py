@@ -13,8 +13,8 @@ from .form import Form
 def photos(key: str, label: str, tip: str, option: str, needed: bool) -> list[Field]:
     """Return a folder, and in its place a table or layer that lists photos."""
     listing = tr("A CSV file or a layer with each photo's path in the field file, and its class.")
-    folder = fields.folder(key, label, tip)
-    table = fields.listing(f"{key}_LAYER", tr("{}, as a table or layer").format(label), listing)
+    folder = fields.folder(key, tr("{}: a folder").format(label), tip)
+    table = fields.listing(f"{key}_LAYER", tr("{}: or a table or layer").format(label), listing)
 
     def read(form: Form) -> list[str]:
         given = [*folder.read(form), *table.read(form)]

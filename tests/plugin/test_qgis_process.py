@@ -51,6 +51,8 @@ def test_the_cores_error_reaches_the_user(qgis_process, simulated, tmp_path):
     scene = write(tmp_path / "three.tif", simulated[0][:3], SIX_BANDS[:3])
     with pytest.raises(RuntimeError, match=r"three\.tif lacks B08"):
         qgis_process("predict", INPUT=scene, OUTPUT=tmp_path / "mask.tif")
+    with pytest.raises(RuntimeError, match='--bands is the field "Band names'):
+        qgis_process("predict", INPUT=scene, BANDS="B02", OUTPUT=tmp_path / "mask.tif")
     assert files_in(tmp_path) <= {"three.tif", "three.tif.aux.xml"}
 
 

@@ -15,9 +15,10 @@ from cloudmask_core.raster.output import PAGES, Outputs
 from cloudmask_core.raster.stream import Progress, no_progress, thread_count
 from cloudmask_core.reports import sky as pages
 from cloudmask_core.reports.photo_table import Row, write_photo_layer, write_photo_table
-from cloudmask_core.sky.albums import Album, class_key, read_album
+from cloudmask_core.sky.albums import Album, read_album
 from cloudmask_core.sky.model import SkyModel, load_sky_model
 from cloudmask_core.sky.photos import Photo
+from cloudmask_core.tables import key
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,9 @@ def sky_classify(
 
 
 def _judged(model: SkyModel, album: Album, rows: list[Row]) -> Verdicts:
-    numbers = {class_key(name): number for number, name in enumerate(model.classes)}
+    numbers = {key(name): number for number, name in enumerate(model.classes)}
     paths = [Path(row.file) for row in rows]
-    labels = np.array([numbers.get(class_key(album.classes[path]), -1) for path in paths])
+    labels = np.array([numbers.get(key(album.classes[path]), -1) for path in paths])
     said = np.array([model.classes.index(row.name) for row in rows])
     known, verdicts = labels >= 0, Verdicts(model.classes, paths, labels)
     verdicts.add(known, said[known], np.array([row.confidence for row in rows])[known])

@@ -16,10 +16,11 @@ from cloudmask_core.jobs.sky.reading import each_photo, none_readable, skip
 from cloudmask_core.raster.files import PathName, existing
 from cloudmask_core.raster.stream import Progress, part_of, thread_count
 from cloudmask_core.sky import hub
-from cloudmask_core.sky.albums import class_key, read_album
+from cloudmask_core.sky.albums import read_album
 from cloudmask_core.sky.descriptor import Descriptor, deep_module
 from cloudmask_core.sky.examples import Examples
 from cloudmask_core.sky.photos import Photo, read_photo
+from cloudmask_core.tables import key
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ class SkyStudy:
                 )
             for path, name in album.classes.items():
                 if name:
-                    self._entries[path] = spellings.setdefault(class_key(name), name), bool(new)
+                    self._entries[path] = spellings.setdefault(key(name), name), bool(new)
                 else:
                     skip(self.skipped, path, "it has no class")
         if len(self._entries) > MAX_PHOTOS or len(spellings) > MAX_CLASSES:

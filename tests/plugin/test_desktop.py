@@ -1,0 +1,27 @@
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from rasters import read
+
+
+def test_the_desktops_forms_batch_designer_and_menu(plugins, scene, tmp_path):
+    profile = shutil.copytree(plugins.parents[1], tmp_path / "profiles/default")
+    (settings := profile / "QGIS/QGIS3.ini").parent.mkdir(exist_ok=True)
+    settings.write_text(
+        "[PythonPlugins]\ncloudmask=true\n"
+        "[core]\nNewsFeed\\httpsfeedqgisorg\\disabled=true\n"
+        "[app]\nnews-feed\\items\\httpsfeedqgisorg\\disabled=true\n"
+    )
+    command = ["qgis", "--nologo", "--noversioncheck", "--profiles-path", tmp_path, "--code"]
+    variables = os.environ | {"CLOUDMASK_DESKTOP": str(tmp_path), "CLOUDMASK_SCENE": str(scene)}
+    subprocess.run([*command, Path(__file__).with_name("desktop.py")], env=variables, timeout=300)
+    seen = json.loads((tmp_path / "seen.json").read_text())
+    assert seen.get("error") is None
+    assert (len(seen["forms"]), seen["valid_models"]) == (15, [True, True])
+    assert seen["legend"][:3] == ["low cloud", "high cloud", "cloud shadow"]
+    assert seen["editing"] == ["training_1", True]
+    assert [read(tmp_path / f"row{row}.tif").shape for row in (0, 2)] == [(256, 256)] * 2
+    assert not (tmp_path / "row1.tif").exists()
