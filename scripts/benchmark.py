@@ -1,18 +1,27 @@
 """Time the product beside its peers, on two threads: python -m scripts.benchmark DATA [PART...]
 
-`predict` needs ukis-csmask, onnxruntime and s2cloudless; `textures` needs Orfeo Toolbox; and
-`interfaces` times `qgis_process` too if that is on the PATH, with the plugin enabled.
+A peer runs in the first Python that has it: this one, or one of CLOUDMASK_PEERS, which is a list
+like PATH. Orfeo Toolbox and `qgis_process`, with the plugin enabled, are taken from the PATH.
 """
 
 import argparse
+import sys
 import tempfile
 from pathlib import Path
 
-from scripts.benchmarks import commands, kernels, sky
+from scripts.benchmarks import commands, interfaces, kernels, sky, targets
+from scripts.benchmarks.timing import MissingPeerError, Table
 from scripts.labelled import print_table
 
-PARTS = {
+TABLES = {
+    "targets": targets.targets,
+    "interfaces": interfaces.interfaces,
+    "scale": interfaces.scale,
+}
+PEERS = {
     "predict": commands.predict,
+    "fmask": commands.fmask,
+    "forest": commands.forest,
     "compare": commands.compare,
     "trees": kernels.trees,
     "textures": kernels.textures,
@@ -21,24 +30,30 @@ PARTS = {
 }
 
 
+def beside_peers(parts: list[str], data: Path, work: Path) -> Table:
+    """Return one table for these parts."""
+    rows: Table = [["work", "ours (s)", "MB", "peer", "peer (s)", "peer's MB", "ratio"]]
+    for part in parts:
+        try:
+            rows += [row.cells() for row in PEERS[part](data, work)]
+        except MissingPeerError as error:
+            print(f"Left out {part}: {error} is not installed.", file=sys.stderr)
+    return rows
+
+
 def main() -> None:
     """Print the tables of docs/benchmarks.md."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", default=[*PARTS, "interfaces"])
-    arguments = parser.parse_args()
-    rows: list[list[object]] = [["work", "ours (s)", "MB", "peer", "peer (s)", "ratio"]]
+    parser.add_argument("parts", nargs="*", default=[*PEERS, *TABLES])
+    parser.add_argument("--work", type=Path, help="a folder in which the large scenes are kept")
+    given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        for part in arguments.parts:
-            if part == "interfaces":
-                print_table(commands.interfaces(arguments.data, Path(folder)))
-                continue
-            for work, ours, peer, theirs, peak in PARTS[part](arguments.data, Path(folder)):
-                memory = f"{peak:.0f}" if peak else ""
-                beside = [f"{theirs:.2f}", theirs / ours] if theirs else ["", ""]
-                rows.append([work, f"{ours:.2f}", memory, peer, *beside])
-    if rows[1:]:
-        print_table(rows)
+        work = given.work or Path(folder)
+        if parts := [part for part in given.parts if part not in TABLES]:
+            print_table(beside_peers(parts, given.data, work))
+        for part in filter(TABLES.__contains__, given.parts):
+            print_table(TABLES[part](given.data, work))
 
 
 if __name__ == "__main__":

@@ -1,15 +1,25 @@
 """Whole commands, from start to file written, beside the shortest script for each peer."""
 
-import shutil
+import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import rasterio
+from rasterio import features
 
 from cloudmask_core import jobs
-from scripts.benchmarks.timing import CLOUDMASK, THREADS, Row, best_of, command, mosaic, write
-from scripts.labelled import read
+from cloudmask_core.classify.flooding import DEPTH
+from scripts.benchmarks.timing import (
+    CLOUDMASK,
+    THREADS,
+    Row,
+    command,
+    mosaic,
+    python_with,
+    write,
+)
 
 MASKER = """
 import sys, numpy as np, rasterio
@@ -34,6 +44,18 @@ import sys, rasterio
 from sklearn.metrics import confusion_matrix
 print(confusion_matrix(*(rasterio.open(path).read(1).ravel() for path in sys.argv[1:])))
 """
+THIRTEEN_BANDS = [0, 0, 1, 2, 2, 3, 3, 3, 3, 3, 4, 5, 6]
+FMASK = """
+import sys
+from fmask import config, fmask
+scene, angles, output, folder = sys.argv[1:]
+settings = config.FmaskConfig(config.FMASK_SENTINEL2)
+settings.setAnglesInfo(config.AnglesFileInfo(angles, 3, angles, 2, angles, 1, angles, 0))
+settings.setTOARefScaling(10000.0)
+settings.setTOARefOffsetDict(dict.fromkeys(settings.bands, 0))
+settings.setTempDir(folder)
+fmask.doFmask(config.FmaskFilenames(toaRefFile=scene, outputMask=output), settings)
+"""
 OPTIONS = "--offset", 0, "--threads", THREADS
 
 
@@ -46,9 +68,9 @@ def predict(data: Path, work: Path) -> Iterator[Row]:
         ("four bands", four, "ukis-csmask", UKIS, four),
         ("seven bands", seven, "s2cloudless", S2CLOUDLESS, ten),
     ):
-        ours, peak = command(3, *CLOUDMASK, "predict", scene, "-o", mask, *OPTIONS)
-        seconds = command(1, sys.executable, "-c", script, theirs, mask)[0]
-        yield Row(f"`predict`, {name}, 5490 x 5490", ours, peer, seconds, peak)
+        ours = command(3, *CLOUDMASK, "predict", scene, "-o", mask, *OPTIONS)
+        run = command(1, python_with(peer.replace("-", "_")), "-c", script, theirs, mask)
+        yield Row(f"`predict`, {name}, 5490 x 5490", ours, peer, run)
 
 
 def compare(data: Path, work: Path) -> Iterator[Row]:
@@ -58,43 +80,46 @@ def compare(data: Path, work: Path) -> Iterator[Row]:
         path = work / f"mask{sensitivity}.tif"
         masks.append(jobs.predict(scene, path, resolution=10, sensitivity=sensitivity).output)
     inputs = "--reference", masks[0], "--mask", masks[1], "--threads", THREADS
-    ours, peak = command(3, *CLOUDMASK, "compare", *inputs, "-o", work / "report.html")
-    theirs = command(1, sys.executable, "-c", SCIKIT_LEARN, *masks)[0]
-    yield Row("`compare`, 10980 x 10980", ours, "scikit-learn `confusion_matrix`", theirs, peak)
+    ours = command(3, *CLOUDMASK, "compare", *inputs, "-o", work / "report.html")
+    theirs = command(1, sys.executable, "-c", SCIKIT_LEARN, *masks)
+    yield Row("`compare`, 10980 x 10980", ours, "scikit-learn `confusion_matrix`", theirs)
 
 
-def interfaces(data: Path, work: Path) -> list[list[object]]:
-    """Return the seconds that each job takes through Python, the command and `qgis_process`."""
-    rows: list[list[object]] = [["job", "side", "Python", "command", "`qgis_process`", "MB"]]
-    for side in 512, 1830:
-        scene = write(work / "scene.tif", mosaic(data, side), 30)
-        mask = jobs.predict(scene, work / "labels.tif").output
-        drawn = np.zeros((1, side, side), np.uint8)
-        drawn[0, 100::40, 100::40] = read(mask)[100::40, 100::40].clip(5)
-        few = write(work / "few.tif", drawn, 30)
-        for job, given, suffix in (
-            ("predict", {"INPUT": scene}, "tif"),
-            ("features", {"INPUT": scene}, "tif"),
-            ("binarize", {"INPUT": mask}, "tif"),
-            ("apply", {"INPUT": scene, "MASK": mask}, "tif"),
-            ("compare", {"REFERENCE": mask, "MASK": mask}, "html"),
-            ("refine", {"INPUT": scene, "LABELS": few}, "cloudmask"),
-            ("train", {"INPUT": scene, "LABELS": mask}, "cloudmask"),
-        ):
-            rows.append([job, side, *_three_ways(job, given, work / f"out.{suffix}")])
-    return rows
+def fmask(data: Path, work: Path) -> Iterator[Row]:
+    """A whole tile at 60 m. Fmask gets stand-ins for the missing bands, and fixed angles."""
+    python, image, mask = python_with("fmask"), mosaic(data, 1830), work / "mask.tif"
+    seven = write(work / "seven.tif", image, 60)
+    all_bands = write(work / "thirteen.tif", image[THIRTEEN_BANDS], 60, ("",) * 13)
+    radians = np.radians([100, 5, 150, 40])[:, None, None] * np.ones(image.shape[1:])
+    angles = write(work / "angles.tif", radians.astype(np.float32), 60)
+    theirs = command(1, python, "-c", FMASK, all_bands, angles, work / "fmask.img", work)
+    ours = command(3, *CLOUDMASK, "predict", seven, "-o", mask, *OPTIONS)
+    yield Row("`predict`, seven bands, 1830 x 1830", ours, "python-fmask", theirs)
 
 
-def _three_ways(job: str, given: Mapping[str, object], output: Path) -> list[str]:
-    first, *rest = given.values()
-    positional = [first, output] if job == "apply" else [first, *rest, output]
-    named = {"mask": rest[0]} if job == "apply" else {}
-    python = best_of(2, lambda: getattr(jobs, job)(*positional, **named))
-    scene = "--scene=" if job == "train" else ""
-    words = [f"{scene if k == 'INPUT' else f'--{k.lower()}='}{v}" for k, v in given.items()]
-    seconds, peak = command(2, *CLOUDMASK, job, *words, "-o", output)
-    qgis = ""
-    if shutil.which("qgis_process"):
-        keys = [f"{key}={value}" for key, value in {**given, "OUTPUT": output}.items()]
-        qgis = f"{command(2, 'qgis_process', 'run', f'cloudmask:{job}', '--', *keys)[0]:.2f}"
-    return [f"{python:.2f}", f"{seconds:.2f}", qgis, f"{peak:.0f}"]
+def forest(data: Path, work: Path) -> Iterator[Row]:
+    """A forest of 100 trees on four bands, from the same labelled squares, with no validation."""
+    small, large = (write(work / f"four{n}.tif", mosaic(data, n)[:4], 30) for n in (1024, 5490))
+    with rasterio.open(jobs.predict(small, work / "labels.tif", offset=0).output) as labels:
+        squares = (np.indices(labels.shape) % 64 < 16).all(axis=0)
+        found = features.shapes(labels.read(1), squares, transform=labels.transform)
+        rows = [
+            {"type": "Feature", "geometry": s, "properties": {"class": int(c)}} for s, c in found
+        ]
+    crs = {"type": "name", "properties": {"name": "EPSG:32631"}}
+    layer, model, otb = work / "labels.geojson", work / "forest.cloudmask", work / "forest.txt"
+    layer.write_text(json.dumps({"type": "FeatureCollection", "crs": crs, "features": rows}))
+    options = (
+        f"-sample.vfn class -sample.mt -1 -sample.bm 0 -sample.vtr 0 -classifier rf "
+        f"-classifier.rf.max {DEPTH} -classifier.rf.nbtrees 100 -classifier.rf.acc 0"
+    )
+    files = "-io.il", small, "-io.vd", layer, "-io.out", otb
+    theirs = command(1, "otbcli_TrainImagesClassifier", *files, *options.split())
+    files = "--scene", small, "--labels", layer, "-o", model
+    options = "--classifier rf --features S --folds 0"
+    ours = command(2, *CLOUDMASK, "train", *files, *options.split(), *OPTIONS)
+    yield Row("`train`, a forest, 65,536 pixels", ours, "Orfeo Toolbox", theirs)
+    mask = work / "mask.tif"
+    theirs = command(1, "otbcli_ImageClassifier", "-in", large, "-model", otb, "-out", mask)
+    ours = command(2, *CLOUDMASK, "predict", large, "--model", model, "-o", mask, *OPTIONS)
+    yield Row("`predict`, that forest, 5490 x 5490", ours, "Orfeo Toolbox", theirs)

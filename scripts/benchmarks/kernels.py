@@ -74,7 +74,9 @@ def textures(data: Path, work: Path) -> Iterator[Row]:
                 f"-texture {kind} -parameters.xoff {dx} -parameters.yoff {dy} -parameters.min 0"
             )
             files = "-in", scene, "-out", work / "otb.tif", "-parameters.max", 6399
-            theirs += command(1, "otbcli_HaralickTextureExtraction", *files, *options.split())[0]
+            theirs += command(
+                1, "otbcli_HaralickTextureExtraction", *files, *options.split()
+            ).seconds
     padded = np.pad(band[0] / np.float32(1e4), [(glcm.HALO, glcm.HALO)] * 2, constant_values=np.nan)
 
     def strip(top: int) -> Array:
@@ -84,8 +86,8 @@ def textures(data: Path, work: Path) -> Iterator[Row]:
     ours = best_of(3, lambda: _threaded(strip, range(0, 1830, 128)))
     yield Row(f"{name}: kernel", ours, "Orfeo Toolbox", theirs)
     options = f"--features G --use-bands B08 --offset 0 --threads {THREADS} -o"
-    ours, peak = command(3, *CLOUDMASK, "features", scene, *options.split(), work / "stack.tif")
-    yield Row(f"{name}: command", ours, "Orfeo Toolbox", theirs, peak)
+    run = command(3, *CLOUDMASK, "features", scene, *options.split(), work / "stack.tif")
+    yield Row(f"{name}: command", run, "Orfeo Toolbox", theirs)
 
 
 def deep(data: Path, work: Path) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """Clocks, and inputs made from real chips."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -18,16 +19,52 @@ from scripts.starter.corpus import BANDS, read_chip
 
 THREADS = 2
 CLOUDMASK = (sys.executable, "-m", "cloudmask_core")
+# A child starts with its parent's peak memory, so a small process stands between.
+WATCH = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+seconds, used = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
+print(seconds, used.ru_maxrss * 1024 / 1e6, (used.ru_utime + used.ru_stime) / seconds)
+"""
+
+
+Table = list[list[object]]
+
+
+class MissingPeerError(Exception):
+    """Its argument names the peer."""
+
+
+class Run(NamedTuple):
+    """A program's time, its peak memory, and the cores that it kept busy."""
+
+    seconds: float
+    megabytes: float
+    busy: float
 
 
 class Row(NamedTuple):
-    """Seconds for the same work; `megabytes` is our peak, for a whole command."""
+    """The same work on both sides: as seconds within Python, or as whole programs."""
 
     work: str
-    ours: float
+    ours: float | Run
     peer: str
-    theirs: float | None
-    megabytes: float | None = None
+    theirs: float | Run | None
+
+    def cells(self) -> list[object]:
+        """Return the row of the table."""
+        ours, theirs = (r if isinstance(r, Run) else Run(r or 0, 0, 0) for r in self[1::2])
+        a, b = ([f"{r[0]:.2f}" * bool(r[0]), f"{r[1]:.0f}" * bool(r[1])] for r in (ours, theirs))
+        return [self.work, *a, self.peer, *b, theirs.seconds / ours.seconds or ""]
+
+
+def python_with(module: str) -> str:
+    """Return the first interpreter that has a peer."""
+    for python in sys.executable, *filter(None, os.environ.get("CLOUDMASK_PEERS", "").split(":")):
+        if not subprocess.run([python, "-c", f"import {module}"], capture_output=True).returncode:
+            return python
+    raise MissingPeerError(module)
 
 
 def best_of(times: int, work: Callable[[], object]) -> float:
@@ -40,22 +77,18 @@ def best_of(times: int, work: Callable[[], object]) -> float:
     return min(seconds)
 
 
-def command(times: int, *arguments: object) -> tuple[float, float]:
-    """Return a program's shortest time, and its peak memory in megabytes. Linux only."""
-    peaks = []
-    # A child starts with its parent's peak, so a small process stands between.
-    watch = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, "
-    watch += "stdout=s.DEVNULL); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-    environment = os.environ | {"ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": str(THREADS)}
-
-    def run() -> None:
-        line = [sys.executable, "-S", "-c", watch, *map(str, arguments)]
-        done = subprocess.run(line, env=environment, capture_output=True, text=True)
+def command(times: int, *arguments: object) -> Run:
+    """Return a program's quickest run. Linux only."""
+    if not shutil.which(str(arguments[0])):
+        raise MissingPeerError(arguments[0])
+    threads = {"ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": str(THREADS)}
+    line, runs = [sys.executable, "-S", "-c", WATCH, *map(str, arguments)], []
+    for _ in range(times):
+        done = subprocess.run(line, env=os.environ | threads, capture_output=True, text=True)
         if done.returncode:
             sys.exit(done.stderr)
-        peaks.append(int(done.stdout) * 1024 / 1e6)
-
-    return best_of(times, run), peaks[-1]
+        runs.append(Run(*map(float, done.stdout.split())))
+    return min(runs)
 
 
 def mosaic(data: Path, side: int) -> Array:

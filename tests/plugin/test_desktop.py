@@ -17,6 +17,7 @@ def test_the_desktops_forms_batch_designer_and_menu(plugins, scene, tmp_path):
     )
     command = ["qgis", "--nologo", "--noversioncheck", "--profiles-path", tmp_path, "--code"]
     variables = os.environ | {"CLOUDMASK_DESKTOP": str(tmp_path), "CLOUDMASK_SCENE": str(scene)}
+    variables.setdefault("DISPLAY", "offscreen")  # QGIS asks for one, though Qt does without
     subprocess.run([*command, Path(__file__).with_name("desktop.py")], env=variables, timeout=300)
     seen = json.loads((tmp_path / "seen.json").read_text())
     assert seen.get("error") is None

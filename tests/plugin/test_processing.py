@@ -139,7 +139,7 @@ def test_every_algorithm_has_its_texts(qgis):
         assert each.group()
         assert len(each.shortHelpString()) > 60
         inputs = [p for p in each.parameterDefinitions() if not p.isDestination()]
-        assert [p.name() for p in inputs if not p.help()] == [] or each.groupId() == "examples"
+        assert [p.name() for p in inputs if not p.help()] == [] or each.group() == "Example models"
 
 
 def test_a_subdataset_layer_and_band_layers_are_scenes(qgis, processing, simulated, tmp_path):
