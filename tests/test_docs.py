@@ -1,5 +1,6 @@
 """The manual's examples run as they are written."""
 
+import json
 import re
 import shlex
 import shutil
@@ -14,11 +15,13 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("name", ["masking", "comparing", "training", "interfaces"])
-def test_a_pages_examples_run(name, scene, labels, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["masking", "comparing", "training", "interfaces", "sky"])
+def test_a_pages_examples_run(name, scene, labels, cameras, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for path in scene, labels:
         shutil.copy(path, tmp_path)
+    for folder in cameras:
+        shutil.copytree(folder, folder.name)
     write_layer("drawn.geojson", [(box(0, 0, 4, 4), "water")])
     page = (ROOT / f"docs/{name}.md").read_text("utf-8")
     blocks = re.findall(r"```(sh|python)\n(.*?)```", page, re.DOTALL)
@@ -36,3 +39,18 @@ def test_a_pages_examples_run(name, scene, labels, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readmes_commands_run(scene, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(scene, tmp_path)
+    lines = re.findall(r"^cloudmask (.*)", PAGES[0].read_text("utf-8"), re.MULTILINE)
+    assert [main(shlex.split(line)) for line in lines] == [0, 0]
+
+
+def test_the_reference_has_every_algorithm_and_only_real_keys():
+    pinned = json.loads((ROOT / "tests/plugin/parameters.json").read_text("utf-8"))
+    rows = re.findall(r"^\| `cloudmask:(.*?)`(.*)", (ROOT / "docs/qgis.md").read_text("utf-8"), re.M)
+    assert {name for name, _ in rows} == set(pinned)
+    for name, row in rows:
+        assert set(re.findall(r"`([A-Z_\d]+)`", row)) <= {*pinned[name], *pinned[name]["outputs"].split()}

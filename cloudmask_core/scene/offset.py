@@ -12,7 +12,7 @@ from cloudmask_core.arrays import Array
 from cloudmask_core.errors import CloudmaskError, OffsetUnknownError
 from cloudmask_core.raster.files import open_raster
 from cloudmask_core.scene.product import OFFSET, QUANTIFICATION, Declared, Product
-from cloudmask_core.scene.values import read_values
+from cloudmask_core.scene.values import eroded, read_values
 
 log = logging.getLogger(__name__)
 
@@ -156,10 +156,6 @@ def _places(width: int, height: int, patches: bool) -> list[tuple[Window, int]]:
 def _interior(values: Array) -> Array:
     """Return the values away from nodata, which earlier resampling may have mixed into them."""
     valid = values != 0
-    inner = valid
-    for _ in range(2):
-        padded = np.pad(inner, 1, constant_values=True)
-        rows = padded[:-2] & padded[1:-1] & padded[2:]
-        inner = rows[:, :-2] & rows[:, 1:-1] & rows[:, 2:]
+    inner = eroded(eroded(valid))
     kept: Array = values[inner if inner.any() else valid]
     return kept

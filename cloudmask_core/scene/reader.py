@@ -15,7 +15,7 @@ from cloudmask_core.raster.resample import resample
 from cloudmask_core.raster.stream import Strips
 from cloudmask_core.raster.taps import area_taps, nearest
 from cloudmask_core.scene.scene import Band, Scene
-from cloudmask_core.scene.values import read_values
+from cloudmask_core.scene.values import eroded, read_values
 
 MIN_STRIP, MAX_STRIP = 256, 1024
 
@@ -140,12 +140,15 @@ class _File:
         if self._factor == 1:
             return self._read_full(window)
         values = read_values(self._level, self._indexes, window, self._zero_is_valid)
-        # The wavelet has mixed nodata into its neighbours: redo such tiles from the full level.
-        empty = (values == 0).any(axis=(0, 1))
+        empty = (values == 0).any(axis=0)
         for x in range(0, window.width, self._cell):
-            tile = values[..., x : x + self._cell]
-            if empty[max(x - 1, 0) : x + self._cell + 1].any():
+            tile, zeros = values[..., x : x + self._cell], empty[:, x : x + self._cell]
+            if not zeros.any():
+                continue
+            if eroded(zeros).any():  # the wavelet has mixed nodata into its neighbours
                 self._redo(tile, self._left + x, top)
+            else:  # it has only undershot, beside something bright
+                tile[tile == 0] = 1
         return values
 
     def _redo(self, tile: Array, left: int, top: int) -> None:

@@ -35,3 +35,11 @@ def read_values(
             valid_zero = (values == 0) & ~missing & (zero_is_valid | values.any(axis=0))
             values[valid_zero] = 1e-6 if floating else 1
     return values
+
+
+def eroded(flags: Array) -> Array:
+    """Keep the flags whose eight neighbours are set too, or lie outside."""
+    padded = np.pad(flags, 1, constant_values=True)
+    rows = padded[:-2] & padded[1:-1] & padded[2:]
+    inner: Array = rows[:, :-2] & rows[:, 1:-1] & rows[:, 2:]
+    return inner

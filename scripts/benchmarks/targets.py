@@ -48,7 +48,7 @@ def targets(data: Path, work: Path) -> Table:
         run = "qgis_process", "run"
         keys = "--", f"INPUT={chip}", f"OUTPUT={mask}"
         figures["512 x 512, `qgis_process`"] = command(7, *run, "cloudmask:predict", *keys).seconds
-        idle = command(7, *run, "native:createdirectory", "--", f"PATH={work}")
+        idle = command(7, *run, "native:raisemessage", "--", "MESSAGE=idle")
         figures["`qgis_process` doing next to nothing"] = idle.seconds
     with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, NUMBA_CACHE_DIR=empty):
         began = time.perf_counter()
