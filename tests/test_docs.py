@@ -50,7 +50,12 @@ def test_the_readmes_commands_run(scene, tmp_path, monkeypatch):
 
 def test_the_reference_has_every_algorithm_and_only_real_keys():
     pinned = json.loads((ROOT / "tests/plugin/parameters.json").read_text("utf-8"))
-    rows = re.findall(r"^\| `cloudmask:(.*?)`(.*)", (ROOT / "docs/qgis.md").read_text("utf-8"), re.M)
+    rows = re.findall(
+        r"^\| `cloudmask:(.*?)`(.*)", (ROOT / "docs/qgis.md").read_text("utf-8"), re.M
+    )
     assert {name for name, _ in rows} == set(pinned)
     for name, row in rows:
-        assert set(re.findall(r"`([A-Z_\d]+)`", row)) <= {*pinned[name], *pinned[name]["outputs"].split()}
+        assert set(re.findall(r"`([A-Z_\d]+)`", row)) <= {
+            *pinned[name],
+            *pinned[name]["outputs"].split(),
+        }

@@ -16,6 +16,8 @@ from cloudmask_core.raster.grid import Grid
 from cloudmask_core.raster.stream import Progress, Strips
 from cloudmask_core.raster.taps import Taps, smooth_taps
 
+MOST_AHEAD = 6  # blocks that keep the threads busy while rows are written; each pins its inputs
+
 
 class Masking(ExitStack):
     """Classifies on the working grid, and resamples the probabilities to a window of `grid`.
@@ -44,7 +46,8 @@ class Masking(ExitStack):
         first = blocks[0]
         self._columns = across.counted_from(first.col_off)
         self._in_a_row = sum(block.row_off == first.row_off for block in blocks)
-        results = source.map(self._classify, model.plane_names, blocks, threads, self._in_a_row)
+        ahead = min(self._in_a_row, MOST_AHEAD)
+        results = source.map(self._classify, model.plane_names, blocks, threads, ahead)
         self._results = self._counted(self.enter_context(closing(results)), len(blocks))
         self._strips = Strips(self._join, first.row_off, needed.toranges()[0][1], first.height)
 

@@ -37,6 +37,7 @@ WEIGHTS_DOMAIN = "CLOUDMASK_WEIGHTS"  # apart from the tags that QGIS shows
 # Rows and columns of a block, by the least number of planes. A larger one spends less on its halo.
 BLOCKS = {200: (192, 256), 40: (256, 512), 0: (512, 768)}
 READ_ROWS = 128
+MOST_VALUES = 100_000_000  # in the rows being read and the blocks being worked on, together
 
 Work = Callable[[Window, Planes, Array], T]  # given a block's place, planes and validity
 
@@ -128,6 +129,10 @@ class SceneSource(Source):
         right = max(block.col_off + aligned(block.width) for block in blocks) + halo
         rows = [list(row) for _, row in groupby(blocks, lambda block: block.row_off)]
         spans = [(b.row_off - halo, b.row_off + aligned(b.height) + halo) for b, *_ in rows]
+
+        height, width = blocks[0].height + 2 * halo, blocks[0].width + 2 * halo
+        left_over = MOST_VALUES - 2 * height * (right - left) * len(maker.bands)
+        threads = min(threads, max(2, left_over // (height * width * len(names))))
 
         def run(block: Window, parts: list[Planes]) -> T:
             start = block.col_off - halo - left

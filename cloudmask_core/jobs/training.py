@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from cloudmask_core import choices
+from cloudmask_core.arrays import Array
 from cloudmask_core.classify.importance import importance
 from cloudmask_core.classify.model import Model, save_model
+from cloudmask_core.classify.sampling import quotas
 from cloudmask_core.errors import CloudmaskError, check_choice
 from cloudmask_core.features.recipe import Recipe, parse_groups
 from cloudmask_core.jobs.study import Study, StudyOptions
@@ -22,6 +24,7 @@ from cloudmask_core.reports.training import write_training_report
 log = logging.getLogger(__name__)
 
 SAMPLING_SHARE = 0.2  # of the progress bar
+FOLD_SAMPLES = 40_000  # more would take most of the time, and hardly move the scores
 
 
 @dataclass(frozen=True)
@@ -96,9 +99,9 @@ def _fit(
     for number, held in enumerate([*folds, np.zeros(len(labels), bool)]):
         step, slow = part_of(progress, number * share, share), 0.8 * study.trains_resnet
         table = study.table(~held, part_of(step, 0, slow))
-        model = study.fit(
-            table, study.recipe.groups, classifier, ~held, part_of(step, slow, 1 - slow)
-        )
+        learnt = _thinned(~held, labels) if held.any() else ~held
+        rest = part_of(step, slow, 1 - slow)
+        model = study.fit(table, study.recipe.groups, classifier, learnt, rest)
         if held.any():
             np.add.at(confusion, (labels[held], table.predict(model, held).argmax(axis=0)), 1)
             for label in np.setdiff1d(labels[held], labels[~held]):
@@ -113,3 +116,11 @@ def _fit(
     planes = dict.fromkeys(name for each in worth for name in each)
     mean = {name: sum(each.get(name, 0) for each in worth) / len(worth) for name in planes}
     return (model, method, score(confusion, names), mean) if folds else (model, None, None, mean)
+
+
+def _thinned(chosen: Array, labels: Array) -> Array:
+    """Keep `FOLD_SAMPLES` of the chosen samples, shared evenly over the classes."""
+    kept, rng = np.zeros_like(chosen), np.random.default_rng(0)
+    for label, quota in enumerate(quotas(np.bincount(labels[chosen])[None], FOLD_SAMPLES)[0]):
+        kept[rng.choice(np.flatnonzero(chosen & (labels == label)), quota, replace=False)] = True
+    return kept

@@ -18,7 +18,7 @@ PathName = str | PathLike[str]
 
 LAYER_MARK = "|layername="  # QGIS's way to name one layer of a file
 GDAL_ERRORS = (RasterioError, CPLE_BaseError)
-GDAL_CACHE_BYTES = 128 << 20  # readers keep their own strips, so GDAL's share can stay small
+GDAL_CACHE_BYTES = 48 << 20  # readers keep their own strips, so GDAL's share can stay small
 PATIENCE = {  # or a server that falls silent would hang a job
     "GDAL_HTTP_CONNECTTIMEOUT": remote.TIMEOUT,
     "GDAL_HTTP_LOW_SPEED_TIME": remote.TIMEOUT,

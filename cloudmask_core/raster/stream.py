@@ -74,5 +74,6 @@ class Strips:
         return [self._kept[row][..., max(top - row, 0) : bottom - row, :] for row in tops]
 
     def rows(self, top: int, bottom: int) -> Array:
-        """Return rows `top` to `bottom` as one array."""
-        return np.concatenate(self.parts(top, bottom), axis=-2)
+        """Return rows `top` to `bottom` as one array, which may be a view of a strip."""
+        parts = self.parts(top, bottom)
+        return np.concatenate(parts, axis=-2) if parts[1:] else parts[0]
