@@ -88,7 +88,7 @@ def _build(folder: Path, deep: bool, gpu: bool, steps: Any) -> dict[str, Any]:
     except QgsProcessingException:
         if not backend or steps.isCanceled():
             raise
-        steps.pushWarning(tr("PyTorch's own index failed, so the usual index is tried."))
+        steps.pushWarning(tr("PyTorch's own index failed: trying the usual, much larger, build."))
         _run(command, variables, steps)
     shutil.rmtree(folder / "tools", ignore_errors=True)
 

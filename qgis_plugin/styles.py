@@ -22,23 +22,35 @@ from .core import tr
 Classes = Mapping[Any, tuple[str, Sequence[int]]]  # each value's name and colour
 
 
-class _Style(QgsProcessingLayerPostProcessorInterface):
-    def __init__(self, renderer: Callable[[Any], Any]) -> None:
+class _Step(QgsProcessingLayerPostProcessorInterface):
+    def __init__(self, action: Callable[[Any], object]) -> None:
         super().__init__()
-        self._renderer = renderer
+        self._action = action
 
     def postProcessLayer(self, layer: Any, context: Any, feedback: Any) -> None:
-        if renderer := self._renderer(layer.dataProvider()):
-            layer.setRenderer(renderer)
-            layer.triggerRepaint()
+        self._action(layer)
+        layer.triggerRepaint()
+
+
+def _once_loaded(context: Any, path: str, action: Callable[[Any], object]) -> None:
+    for name in context.layersToLoadOnCompletion():
+        if os.path.abspath(name) == path:
+            step = _Step(action)
+            context.layerToLoadOnCompletionDetails(name).setPostProcessor(step)
+            sip.transferto(step, step)  # or Python collects it before QGIS calls it
 
 
 def _style(context: Any, path: str, renderer: Callable[[Any], Any]) -> None:
-    for name in context.layersToLoadOnCompletion():
-        if os.path.abspath(name) == path:
-            style = _Style(renderer)
-            context.layerToLoadOnCompletionDetails(name).setPostProcessor(style)
-            sip.transferto(style, style)  # or Python collects it before QGIS calls it
+    def action(layer: Any) -> None:
+        if made := renderer(layer.dataProvider()):
+            layer.setRenderer(made)
+
+    _once_loaded(context, path, action)
+
+
+def style_as_stored(context: Any, path: str) -> None:
+    """Apply the style inside a GeoPackage, which Processing would pass over."""
+    _once_loaded(context, path, lambda layer: layer.loadDefaultStyle())
 
 
 def style_classes(context: Any, path: str, classes: Classes) -> None:

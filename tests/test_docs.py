@@ -44,6 +44,7 @@ def test_links_lead_somewhere(page):
 def test_the_readmes_commands_run(scene, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(scene, tmp_path)
+    shutil.copytree(scene.parent, "scenes")
     lines = re.findall(r"^cloudmask (.*)", PAGES[0].read_text("utf-8"), re.MULTILINE)
     assert [main(shlex.split(line)) for line in lines] == [0, 0]
 

@@ -9,12 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio.shutil
 from filelock import FileLock
 from rasters import SIX_BANDS, files_in, read, write, write_safe
 
 from cloudmask_core import jobs
 from cloudmask_core.cli import main
 from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.raster import remote
 
 
 @pytest.fixture
@@ -105,3 +107,34 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_masks(archive, tmp_path, m
     assert (there.failed, files_in(there.output)) == (0, files_in(here.output))
     for ours, theirs in zip(here.scenes, there.scenes, strict=True):
         assert Path(ours.mask).read_bytes() == Path(theirs.mask).read_bytes()
+
+
+def test_the_mask_of_another_scene_and_a_users_file_are_not_replaced(archive, tmp_path):
+    first = jobs.predict_folder(archive / "0.tif", tmp_path / "out").scenes[0].mask
+    (tmp_path / "out/1_mask.tif").write_text("mine")
+    content, other = Path(first).read_bytes(), shutil.copy(archive / "5.tif", tmp_path / "0.tif")
+    for status in "masked", "kept":
+        result = jobs.predict_folder([other, archive / "1.tif"], tmp_path / "out")
+        assert statuses(result) == [status] * 2
+    assert Path(first).read_bytes() == content
+    assert (tmp_path / "out/1_mask.tif").read_text() == "mine"
+
+
+def test_resuming_sees_a_change_behind_a_vrt_and_passes_over_its_own_masks(archive, tmp_path):
+    rasterio.shutil.copy(archive / "0.tif", tmp_path / "a.vrt", driver="VRT")
+    scenes = [tmp_path / "a.vrt", archive / "1*.tif"]
+    jobs.predict_folder(scenes, archive)
+    shutil.copy(archive / "5.tif", archive / "0.tif")
+    assert statuses(jobs.predict_folder(scenes, archive)) == ["masked", "kept"]
+
+
+def test_scenes_named_like_bands_are_scenes(archive, tmp_path):
+    for number, name in enumerate(["plot_B2", "plot_B3", "red_river", "plot_B8"]):
+        (archive / f"{number}.tif").rename(archive / f"{name}.tif")
+    assert jobs.predict_folder(archive, tmp_path / "out").masked == 6
+
+
+def test_an_address_is_known_by_all_but_its_signature():
+    one, again, other = (f"HTTP://u:p@h/a b.tif?{q}" for q in ("id=1&sig=A", "id=1&sig=B", "id=2"))
+    assert remote.identity(one) == remote.identity(again) != remote.identity(other)
+    assert remote.shown(one) == "http://h/a b.tif"

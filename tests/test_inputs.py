@@ -15,6 +15,7 @@ from rasters import SIX_BANDS, about, at, read, write, write_mask
 
 from cloudmask_core import jobs
 from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.raster import remote
 
 COMMON = dict(zip(SIX_BANDS, ("blue", "green", "red", "nir", "swir16", "swir22"), strict=True))
 
@@ -61,10 +62,14 @@ def server(request, tmp_path, monkeypatch):
 
 def test_a_stac_item_and_a_cog_over_http(server, simulated, scene, tmp_path, same, caplog):
     caplog.set_level("INFO")
-    write_item(tmp_path, simulated[0] + 1000, raster={"offset": -0.1}, query="?sig=KEY")
+    query = "?sig=KEY" * remote.serves_ranges(f"{server}/{Path(shutil.copy(scene, tmp_path)).name}")
+    write_item(tmp_path, simulated[0] + 1000, raster={"offset": -0.1}, query=query)
     assert same(f"{server}/item.json?token=KEY")
     rasterio.shutil.copy(scene, tmp_path / "cog.tif", driver="COG")
-    assert same(f"{server}/cog.tif?sig=KEY")
+    assert same(f"{server}/cog.tif{query}")
+    if not query:
+        with pytest.raises(CloudmaskError, match="only whole files"):
+            same(f"{server}/cog.tif?sig=KEY")
     assert "KEY" not in caplog.text + str(about(tmp_path / "out/mask.tif"))
     with pytest.raises(CloudmaskError, match=r"Cannot fetch \S+/gone.json \(HTTP Error 404"):
         same(f"{server}/gone.json?sig=KEY")
@@ -157,3 +162,22 @@ def test_labels_in_a_table(tmp_path, text):
     mask = write_mask(tmp_path / "m.tif", [[2, 5], [5, 5]])
     result = jobs.compare(tmp_path / "points.csv", mask, tmp_path / "r.html", legend="cloudmask")
     assert (result.maskers[0].pool.total, result.maskers[0].pool.accuracy) == (2, 0.5)
+
+
+def test_bands_of_two_scenes_are_never_mixed(simulated, tmp_path, same):
+    band_files(tmp_path / "z/2023", simulated[0], "{}.tif")[0].unlink()
+    band_files(tmp_path / "z/2024", simulated[0], "{}.tif")
+    band_files(tmp_path / "f", simulated[0], "20230101_{}.tif")[3].rename(
+        tmp_path / "f/20240101_B08.tif"
+    )
+    for scene in shutil.make_archive(tmp_path / "z", "zip", tmp_path / "z"), tmp_path / "f":
+        with pytest.raises(CloudmaskError, match="more than one scene"):
+            same(scene)
+
+
+def test_the_item_that_lists_the_files_describes_them_in_a_zip_too(simulated, tmp_path, same):
+    folder = write_item(tmp_path / "s", simulated[0] + 1000, raster={"offset": -0.1}).parent
+    old = {"stac_version": "1.0.0", "properties": {"s2:processing_baseline": "02.14"}}
+    (folder / "a.json").write_text(json.dumps(old))
+    assert same(folder)
+    assert same(shutil.make_archive(folder, "zip", folder))

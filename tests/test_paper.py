@@ -65,7 +65,7 @@ def test_deep_joins_other_groups_and_is_validated_by_a_resnet_of_its_own(
 
 def test_without_torch_only_training_a_resnet_fails(scene, labels, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(CloudmaskError, match=r"needs torch: run .* pip install torch"):
+    with pytest.raises(CloudmaskError, match=r"needs torch: .* Set up Cloudmask"):
         jobs.train(scene, labels, tmp_path / "m", classifier="resnet")
     assert not files_in(tmp_path)
     assert (

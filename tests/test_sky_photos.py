@@ -90,3 +90,16 @@ def test_a_photo_with_two_classes_is_an_error(tmp_path):
     (tmp_path / "t.csv").write_text("file,class\na.jpg,x\na.jpg,y\n")
     with pytest.raises(CloudmaskError, match=r"a\.jpg as both x and y"):
         read_album(tmp_path / "t.csv", None, None)
+
+
+@pytest.mark.parametrize(("dtype", "white", "hot"), [("uint16", 1023, 65535), ("float32", 1, 9)])
+def test_a_hot_pixel_does_not_darken_a_deep_photo(tmp_path, dtype, white, hot):
+    deep = (PIXELS.transpose(2, 0, 1) * (white / 255)).astype(dtype)
+    deep[:, 0, 0] = hot
+    assert np.array_equal(pixels(write(tmp_path / "a.tif", deep, crs=None))[1:], PIXELS[1:])
+
+
+def test_a_class_column_is_not_guessed_among_several(tmp_path):
+    (tmp_path / "t.csv").write_text("file,code,cloud_type\na.jpg,7,x\n")
+    with pytest.raises(CloudmaskError, match="give --field one of"):
+        read_album(tmp_path / "t.csv", None, None)

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -14,28 +14,33 @@ from typing import Any
 from cloudmask_core.choices import CLASS_NAMES
 from cloudmask_core.classify.model import load_model
 from cloudmask_core.errors import CloudmaskError, explain
+from cloudmask_core.jobs import resuming
 from cloudmask_core.jobs.cluster import on_cluster
 from cloudmask_core.jobs.lists import listed
 from cloudmask_core.jobs.prediction import check_options, predict
-from cloudmask_core.jobs.resuming import (
-    SUMMARY,
-    SceneOutcome,
-    claimed,
-    digest,
-    fingerprint,
-    recalled,
-    remember,
-    state,
-)
 from cloudmask_core.raster.files import LAYER_MARK, PathName, existing
-from cloudmask_core.raster.output import Outputs, publish
-from cloudmask_core.raster.remote import name_of, without_secrets
+from cloudmask_core.raster.output import Outputs
+from cloudmask_core.raster.remote import identity, name_of, shown
 from cloudmask_core.raster.stream import Progress, no_progress, part_of
 from cloudmask_core.reports.sheets import write_sheet
-from cloudmask_core.scene.finding import scenes_in
+from cloudmask_core.scene.finding import MASK_ENDING, scenes_in
 from cloudmask_core.scene.scene import SceneOptions
 
 log = logging.getLogger(__name__)
+
+
+SUMMARY = "summary.csv"
+
+
+@dataclass(frozen=True)
+class SceneOutcome:
+    """`status` is masked, kept (from an earlier run) or failed; percentages are `predict`'s."""
+
+    scene: str
+    status: str
+    mask: str | None = None
+    percentages: dict[str, float | None] = field(default_factory=dict)
+    error: str | None = None
 
 
 @dataclass(frozen=True)
@@ -63,23 +68,29 @@ def predict_folder(
     the file itself are as they were. `scheduler` is the address of a Dask cluster.
     """
     folder, options = Path(output).resolve(), _settled(options)
-    names = _mask_names([scene for each in listed(scenes) for scene in scenes_in(each, folder)])
-    inputs = {Path(scene).resolve() for scene in names}
-    if clash := [name for name in names.values() if folder / name in inputs]:
-        raise CloudmaskError(f"The output {clash[0]} is also an input: choose another folder.")
-    with claimed(folder) as work:
-        settings = fingerprint(options)
-        keys = {scene: f"{settings}{state(scene)}" for scene in names}
-        done = {s: kept for s in names if (kept := recalled(folder / names[s], keys[s]))}
+    reading = SceneOptions(*(options[each.name] for each in fields(SceneOptions)))
+    found = {identity(scene): scene for each in listed(scenes) for scene in scenes_in(each, folder)}
+    if not found:
+        raise CloudmaskError(
+            "No scene was found: give .SAFE folders, zips, band folders or rasters."
+        )
+    with resuming.claimed(folder) as work:
+        masks, settings = _mask_paths(list(found.values()), folder), resuming.fingerprint(options)
+        keys = {scene: settings + resuming.state(scene, reading) for scene in masks}
+        done = {
+            scene: SceneOutcome(shown(scene), "kept", str(mask), shares)
+            for scene, mask in masks.items()
+            if (shares := resuming.recalled(mask, keys[scene]))
+        }
         if done:
             log.info("Keeping %d masks from an earlier run.", len(done))
-        tasks = {s: (s, work / name, options) for s, name in names.items() if s not in done}
+        tasks = {s: (s, work / mask.name, options) for s, mask in masks.items() if s not in done}
         results = on_cluster(scheduler, _mask, tasks) if scheduler else _here(tasks, progress)
         with closing(results):
             for number, (scene, outcome) in enumerate(results, 1):
-                done[scene] = _finished(scene, outcome, work / names[scene], keys[scene])
+                done[scene] = _finished(scene, outcome, tasks[scene][1], keys[scene])
                 progress(number / len(tasks))
-        outcomes = [done[scene] for scene in names]
+        outcomes = [done[scene] for scene in masks]
         _write_summary(folder / SUMMARY, outcomes)
     failures = [each for each in outcomes if each.error]
     if len(failures) == len(outcomes):
@@ -96,7 +107,6 @@ def _settled(given: Mapping[str, Any]) -> dict[str, Any]:
     bound.apply_defaults()
     options = {name: value for name, value in bound.arguments.items() if name != "progress"}
     check_options(options["resolution"], options["sensitivity"])
-    SceneOptions(*(options[each.name] for each in fields(SceneOptions)))
     if options["model"] is not None:
         load_model(existing(options["model"]))
     for name in "model", "study_area":
@@ -106,23 +116,23 @@ def _settled(given: Mapping[str, Any]) -> dict[str, Any]:
     return options
 
 
-def _mask_names(scenes: Sequence[str]) -> dict[str, str]:
-    """Scenes of one name get a part of their path's hash too."""
-    stems = {}
+def _mask_paths(scenes: Sequence[str], folder: Path) -> dict[str, Path]:
+    """A name that is shared, or taken by a file that is not this scene's mask, gets a hash too."""
+    stems, paths = {}, {}
     for scene in scenes:
         inside = re.fullmatch(r"MTD_MSIL.*\.xml|manifest\.safe", name_of(scene), re.IGNORECASE)
         name = name_of(os.path.dirname(scene) if inside else scene)
         name = re.sub(r"(\.(safe|zip|tiff?|jp2|vrt|img|(geo)?json))+$", "", name, flags=re.I)
         stems[scene] = re.sub(r'[<>:"|?*\x00-\x1f]', "_", name)
-    if not stems:
-        raise CloudmaskError(
-            "No scene was found: give .SAFE folders, zips, band folders or rasters."
-        )
     counts = Counter(stem.casefold() for stem in stems.values())
     for scene, stem in stems.items():
-        own = f"_{digest(without_secrets(scene))[:8]}" if counts[stem.casefold()] > 1 else ""
-        stems[scene] = f"{stem}{own}_mask.tif"
-    return stems
+        own = resuming.digest(identity(scene))
+        plain, hashed = (folder / f"{stem}{part}{MASK_ENDING}" for part in ("", f"_{own[:8]}"))
+        free = (
+            resuming.owner(plain) is None and counts[stem.casefold()] == 1 and not hashed.exists()
+        )
+        paths[scene] = plain if free or resuming.owner(plain) == own else hashed
+    return paths
 
 
 def _mask(
@@ -146,17 +156,16 @@ def _here(tasks: Mapping[str, tuple[Any, ...]], progress: Progress) -> Generator
 
 
 def _finished(scene: str, outcome: Any, staged: Path, key: str) -> SceneOutcome:
-    mask, shown = staged.parent.with_name(staged.name), without_secrets(scene)
+    mask = staged.parent.with_name(staged.name)
     if not isinstance(outcome, str):
         try:
-            publish(staged, mask)
-            done = SceneOutcome(shown, "masked", str(mask), outcome)
-            remember(done, mask, key)
-            return done
+            resuming.keep(staged, mask, scene, key, outcome)
+            return SceneOutcome(shown(scene), "masked", str(mask), outcome)
         except (CloudmaskError, OSError) as error:
             outcome = explain(error)
+    outcome += f" {mask.name} is from an earlier run." * mask.exists()
     log.warning("%s failed: %s", name_of(scene), outcome)
-    return SceneOutcome(shown, "failed", error=outcome)
+    return SceneOutcome(shown(scene), "failed", error=outcome)
 
 
 def _write_summary(path: Path, outcomes: Sequence[SceneOutcome]) -> None:

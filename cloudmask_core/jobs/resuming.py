@@ -3,11 +3,9 @@
 import hashlib
 import json
 import os
-import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,22 +14,13 @@ from filelock import FileLock, Timeout
 from cloudmask_core import __version__
 from cloudmask_core.choices import RUN_VARIABLE, STAGING_PREFIX
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.raster.files import LAYER_MARK
-from cloudmask_core.raster.remote import address, without_secrets
+from cloudmask_core.jobs.sources import find_input
+from cloudmask_core.raster.files import LAYER_MARK, gdal_settings
+from cloudmask_core.raster.output import publish
+from cloudmask_core.raster.remote import address, identity
+from cloudmask_core.scene.scene import SceneOptions
 
-RECORDS, SUMMARY = ".cloudmask", "summary.csv"
-NOT_THE_SCENE = rf"\.aux\.xml$|\.ovr$|_mask\.tif$|{SUMMARY}$|/\.cloudmask"
-
-
-@dataclass(frozen=True)
-class SceneOutcome:
-    """`status` is masked, kept (from an earlier run) or failed; percentages are `predict`'s."""
-
-    scene: str
-    status: str
-    mask: str | None = None
-    percentages: dict[str, float | None] = field(default_factory=dict)
-    error: str | None = None
+RECORDS = ".cloudmask"
 
 
 @contextmanager
@@ -59,16 +48,20 @@ def digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()
 
 
-def state(source: str) -> str:
-    """Return what changes when a file, or any image or metadata in a folder, does."""
-    if address(source):
-        return digest(without_secrets(source))
-    path = Path(source)
-    files = sorted(path.rglob("*")) if path.is_dir() else [path]
-    if path.suffix.lower() in (".xml", ".safe", ".json", ".vrt", ".shp") and path.is_file():
-        files = sorted(path.parent.glob("*"))  # these stand for the files beside them
-    own = (f for f in files if f.is_file() and not re.search(NOT_THE_SCENE, f.as_posix()))
-    return digest([source, *((f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in own)])
+def state(scene: str, options: SceneOptions) -> str:
+    """Return what changes when a scene's files do, or what is said about them."""
+    if address(scene):
+        return digest(identity(scene))
+    try:
+        with gdal_settings(1):
+            found = find_input(scene, options)
+    except (CloudmaskError, OSError):
+        return ""  # masking it will say why
+    files = {Path(file) for file in found.files if os.path.isfile(file)}
+    # QGIS writes these when it merely shows a file.
+    stats = [(f, f.stat()) for f in sorted(files) if not f.name.endswith((".aux.xml", ".ovr"))]
+    said = (found.bands, found.level, getattr(found, "declared", None))
+    return digest([said, *((str(f), stat.st_size, stat.st_mtime_ns) for f, stat in stats)])
 
 
 def fingerprint(options: Mapping[str, Any]) -> str:
@@ -76,10 +69,10 @@ def fingerprint(options: Mapping[str, Any]) -> str:
     settings: dict[str, Any] = {
         k: float(v) if isinstance(v, int) else v for k, v in options.items()
     }
-    for name in "model", "study_area":
-        if settings[name]:  # by content, as QGIS saves a layer in memory anew for each run
-            file, _, layer = options[name].partition(LAYER_MARK)
-            settings[name] = hashlib.sha256(Path(file).read_bytes()).hexdigest(), layer
+    for name in filter(options.get, ("model", "study_area")):
+        file, _, layer = options[name].partition(LAYER_MARK)
+        parts = filter(Path.is_file, (Path(file), Path(file).with_suffix(".prj")))
+        settings[name] = layer, [hashlib.sha256(part.read_bytes()).hexdigest() for part in parts]
     return digest([__version__, settings | {"threads": None}])
 
 
@@ -91,15 +84,27 @@ def _stamp(mask: Path, key: str) -> str:
     return digest([key, mask.stat().st_size, mask.stat().st_mtime_ns])
 
 
-def recalled(mask: Path, key: str) -> SceneOutcome | None:
-    """Return the outcome of an earlier run, if it had this key and its mask is untouched."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        record = json.loads(_record_of(mask).read_bytes())
-        if record.pop("stamp") == _stamp(mask, key):
-            return replace(SceneOutcome(**record), status="kept", mask=str(mask))
-    return None
+def _record(mask: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads(_record_of(mask).read_bytes()))
+    return {}
 
 
-def remember(outcome: SceneOutcome, mask: Path, key: str) -> None:
-    """Record a finished mask. A record that is cut short only costs a repeat."""
-    _record_of(mask).write_text(json.dumps(asdict(outcome) | {"stamp": _stamp(mask, key)}))
+def owner(mask: Path) -> str | None:
+    """Return the digest of the scene that a file is the mask of; "" if unknown, None if no file."""
+    return _record(mask).get("owner", "") if mask.exists() else None
+
+
+def recalled(mask: Path, key: str) -> dict[str, float | None] | None:
+    """Return an earlier run's percentages, if it had this key and its mask is untouched."""
+    record = _record(mask)
+    return (
+        record.get("shares") if mask.exists() and record.get("stamp") == _stamp(mask, key) else None
+    )
+
+
+def keep(staged: Path, mask: Path, scene: str, key: str, shares: Mapping[str, object]) -> None:
+    """Give a finished mask its name. The record goes first, so that no mask is ever without one."""
+    record = {"owner": digest(identity(scene)), "stamp": _stamp(staged, key), "shares": shares}
+    _record_of(mask).write_text(json.dumps(record))
+    publish(staged, mask)

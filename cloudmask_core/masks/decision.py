@@ -26,9 +26,10 @@ def regrid_probabilities(shares: Array, rows: Taps, columns: Taps) -> Planes:
         resample(source, rows, columns, -1, target)
     total = out.sum(axis=0)
     total[total == 0] = np.nan
-    # Whole steps of 2^-16 lose nothing that the shares had, and compress a third faster.
+    # Whole steps of 2^-16 are as fine as the shares were, and compress faster.
     out /= total / (CERTAIN + 1)
-    np.rint(out, out=out)
+    np.floor(out, out=out)
+    out[-1] = np.maximum(CERTAIN + 1 - out[:-1].sum(axis=0), 0)
     out /= CERTAIN + 1
     return out
 

@@ -10,6 +10,7 @@ from urllib.parse import quote, unquote, urlsplit
 from cloudmask_core.errors import CloudmaskError
 
 TIMEOUT = 30  # seconds of silence
+SIGNATURE = re.compile(r"s[a-z]{1,4}=|x-|expires|policy|[^=]*(sig|token|key)", re.IGNORECASE)
 
 
 def address(source: object) -> str | None:
@@ -28,9 +29,20 @@ def name_of(source: str | PathLike[str]) -> str:
     return re.split(r"[/\\]", path.rstrip("/\\"))[-1]
 
 
-def without_secrets(text: str) -> str:
-    """Drop the logins and queries of any addresses in a text."""
-    return re.sub(r"(https?://)(?:[^/\s]*@)?([^\s?]*)(?:\?[^\s']*)?", r"\1\2", text)
+def shown(source: str) -> str:
+    """Return a path as it is, and an address without its login and query."""
+    if not (url := address(source)):
+        return source
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def identity(source: str) -> str:
+    """As `shown`, but with the parts of the query that a new signature would leave alone."""
+    query = urlsplit(address(source) or "").query.split("&")
+    return "?".join([shown(source), *(part for part in query if not SIGNATURE.match(part))]).rstrip(
+        "?"
+    )
 
 
 @contextmanager
@@ -45,7 +57,7 @@ def _request(url: str, **headers: str) -> Iterator[Any]:
     except (OSError, HTTPException, ValueError) as error:
         closed = getattr(error, "code", None) in (401, 403, 409)
         raise CloudmaskError(
-            without_secrets(f"Cannot fetch {url} ({error})")
+            f"Cannot fetch {shown(url)} ({error})"
             + (": it may need a signed address." if closed else ".")
         ) from error
 
@@ -67,7 +79,12 @@ def serves_ranges(url: str) -> bool:
 
 
 def gdal_name(url: str, ranges: bool) -> str:
-    """Return the name by which GDAL reads an address, without looking for files beside it."""
+    """Return the name by which GDAL reads an address."""
+    if not ranges and "?" in url:
+        # GDAL would add .ovr to the query, find this same file, and go on so for ever.
+        raise CloudmaskError(
+            f"The server of {shown(url)} sends only whole files: download it first."
+        )
     if not ranges:
         return f"/vsicurl_streaming/{_escaped(url)}"
     return f"/vsicurl?max_retry=3&retry_delay=1&empty_dir=yes&url={quote(_escaped(url), safe='')}"

@@ -15,6 +15,7 @@ from cloudmask_core.scene.product import Product
 from cloudmask_core.scene.scene import SceneOptions
 
 SceneName = PathName | Sequence[PathName]  # several are a file for each band
+MASK_ENDING = "_mask.tif"
 FEWEST_BANDS = 3  # that make a folder a scene, and not a folder of scenes with colours for names
 
 
@@ -60,7 +61,8 @@ def _read_folder(path: Path) -> Product:
     product = safe.read_folder(xml) if xml else None
     if product and (product.bands or path.suffix.upper() == ".SAFE"):
         return product
-    folder = loose.read_band_folder(path)
+    files = loose.files_of(path)
+    folder = loose.read_band_files(path.name, files, stac.items_in(files))
     if not product:
         return _with_its_xml(folder)
     # Beside converted files, the XML proves only that there never was an offset.
@@ -91,17 +93,20 @@ def _read_zip(path: Path) -> Product:
     if any(safe.METADATA.fullmatch(remote.name_of(member)) for member in members):
         return safe.read_zip(path)
     rasters = [safe.in_zip(path, member) for member in sorted(members) if loose.is_raster(member)]
-    return replace(loose.read_band_files(path.name, rasters), other_files=(path,))
+    texts = (safe.zip_start(path, m, stac.MAX_ITEM_BYTES) for m in members if m.endswith(".json"))
+    items = list(filter(None, map(stac.parse_item, texts)))
+    return replace(loose.read_band_files(path.name, rasters, items), other_files=(path,))
 
 
 def scenes_in(source: PathName, skip: Path) -> Iterator[str]:
-    """Yield a scene, or those that a folder or a pattern holds, except in the folder `skip`."""
+    """Yield a scene, or those that a folder or a pattern holds, but not the masks in `skip`."""
     if remote.address(source):
         yield str(source)
     elif not os.path.exists(source) and (matches := sorted(glob.glob(str(source)))):
         yield from (scene for match in matches for scene in scenes_in(match, skip))
     elif not os.path.isdir(source) or _is_scene(Path(source)):
-        yield os.path.abspath(source)
+        if not (Path(source).resolve().parent == skip and str(source).endswith(MASK_ENDING)):
+            yield os.path.abspath(source)
     else:
         here = Path(source).resolve()
         for path in sorted(Path(source).iterdir()):
@@ -110,18 +115,18 @@ def scenes_in(source: PathName, skip: Path) -> Iterator[str]:
 
 
 def _may_hold_a_scene(path: Path, here: Path, skip: Path) -> bool:
-    if path.name.startswith((".", "__MACOSX")) or (here == skip and path.stem.endswith("_mask")):
+    if path.name.startswith((".", "__MACOSX")):
         return False
     if path.is_dir():
         return path.resolve() != skip and not here.is_relative_to(path.resolve())
     if path.suffix.lower() in stac.ITEM_SUFFIXES:  # unless it only describes a raster beside it
         beside = any(path.with_suffix(suffix).exists() for suffix in loose.RASTER_SUFFIXES)
-        return not beside and stac.item_in([path]) is not None
+        return not beside and bool(stac.items_in([path]))
     return loose.is_raster(path) or path.suffix.lower() == ".zip"
 
 
 def _is_scene(folder: Path) -> bool:
-    paths = [*folder.iterdir(), *folder.glob("R[126]0m/*")]
-    bands = {loose.band_of(path) for path in paths if loose.is_raster(path)} - {None}
+    paths = loose.files_of(folder)
+    bands = set(map(loose.band_of, loose.band_files(paths)))
     xml = any(safe.METADATA.fullmatch(path.name) for path in paths)
     return xml or folder.suffix.upper() == ".SAFE" or len(bands) >= FEWEST_BANDS

@@ -1,7 +1,9 @@
 """Scenes outside a SAFE: a file for each band, or one raster with several bands."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from cloudmask_core.errors import CloudmaskError
@@ -10,7 +12,7 @@ from cloudmask_core.raster.remote import name_of
 from cloudmask_core.scene.bands import band_in, check_count
 from cloudmask_core.scene.clues import described
 from cloudmask_core.scene.product import BandFile, Product
-from cloudmask_core.scene.stac import Item, item_in, read_item
+from cloudmask_core.scene.stac import Item, items_in, read_item
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".vrt", ".img")
 
@@ -27,27 +29,42 @@ def band_of(path: str | Path) -> str | None:
     return "SCL" if re.search("(?<![A-Z])SCL(?![A-Z])", stem.upper()) else band_in(stem)
 
 
-def read_band_folder(folder: Path) -> Product:
-    """Find one file for each band by its name, and a STAC item beside them."""
-    paths = sorted([*folder.iterdir(), *folder.glob("R[126]0m/*")])
-    return read_band_files(folder.name, map(str, filter(is_raster, paths)), item_in(paths))
+def band_files(paths: Iterable[str | Path]) -> list[str]:
+    """Return the rasters that are named after a band, unless they hold several bands."""
+
+    def single(path: str) -> bool:
+        with suppress(CloudmaskError), open_raster(path) as dataset:
+            return bool(dataset.count <= 2 or dataset.dtypes[0] == "uint8")  # 2 is with alpha
+        return True  # and damaged, which reading it will say
+
+    return [str(path) for path in paths if is_raster(path) and band_of(path) and single(str(path))]
 
 
-def read_band_files(name: str, paths: Iterable[str], item: Item | None = None) -> Product:
-    """Name each file's band by its name; leave out the files that have none."""
+def files_of(folder: Path) -> list[Path]:
+    """Return a folder's files, and those in its folders by resolution."""
+    return sorted([*folder.iterdir(), *folder.glob("R[126]0m/*")])
+
+
+def read_band_files(name: str, paths: Iterable[str | Path], items: Sequence[Item]) -> Product:
+    """Find one file for each band by its name. One of `items` may describe them."""
     found: dict[str, str] = {}
-    for path in paths:
-        band = band_of(path)
-        if band and _scene_of(found.setdefault(band, path)) != _scene_of(path) and band != "SCL":
+    for path in band_files(paths):
+        same = found.setdefault(band := str(band_of(path)), path)
+        rivals = [p for b, p in found.items() if b != "SCL" and _scene_of(p) != _scene_of(path)]
+        rivals += [same] * (_version_of(same) != _version_of(path))
+        if rivals and band != "SCL":
             raise CloudmaskError(
-                f"{name} has two files for {band}, {name_of(found[band])} and {name_of(path)}: "
-                "keep each scene in a folder of its own. For many scenes, make the output a folder."
+                f"{name} holds bands of more than one scene, such as {name_of(rivals[0])} and "
+                f"{name_of(path)}: keep each scene in a folder of its own."
             )
     if not found.keys() - {"SCL"}:
         raise CloudmaskError(
-            f"{name} is neither a SAFE product nor a set of band files such as B02.tif."
+            f"{name} is neither a SAFE product nor a set of band files such as B02.tif. "
+            "To mask many scenes, make the output a folder."
         )
-    return _joined(name, found, item)
+    bands = [path for band, path in found.items() if band != "SCL"]
+    fitting = [item for item in items if item.lists(bands)] or items
+    return _joined(name, found, fitting[0] if len(fitting) == 1 else None)
 
 
 def read_chosen_files(paths: Sequence[str], names: Sequence[str] | None) -> Product:
@@ -61,9 +78,9 @@ def read_chosen_files(paths: Sequence[str], names: Sequence[str] | None) -> Prod
             f"{name} and the other files must each be one band of a scene: name them in order "
             "with --bands. For many scenes, make the output a folder."
         )
-    item = item_in(sorted(Path(paths[0]).parent.glob("*json")))
+    items = items_in(sorted(Path(paths[0]).parent.glob("*json")))
     files = {band: path for band, path in zip(bands, paths, strict=True) if band}
-    return _joined(name, files, item if item and item.lists(paths) else None)
+    return _joined(name, files, next((item for item in items if item.lists(paths)), None))
 
 
 def read_stac(source: str) -> Product:
@@ -106,10 +123,16 @@ def read_multiband(path: str, names: Sequence[str] | None) -> Product:
             "name them in order, for example --bands B02,B03,B04,B08."
         )
     bands = {band: BandFile(path, index) for index, band in enumerate(names or found, 1) if band}
-    item = item_in([Path(path).with_suffix(".json")]) if not path.startswith("/vsi") else None
+    item = next(iter(items_in([Path(os.path.splitext(path)[0] + ".json")])), None)
     return described(Product(name, bands, other_files=sources), f"{name} {origin} {level}", item)
 
 
-def _scene_of(path: str) -> str:
+def _scene_of(path: str) -> tuple[str, list[str]]:
+    """Return what the bands of one scene share: their folder, and any dates and tile."""
+    folder = re.sub(r"[/\\]R[126]0m$", "", os.path.dirname(path))
+    return folder, re.findall(r"\d{4}[-_]?\d\d[-_]?\d\d|T\d\d[A-Z]{3}", name_of(path))
+
+
+def _version_of(path: str) -> str:
     """Return a band file's name without what tells versions of one band apart."""
     return re.sub(r"_[126]0m$|_[FS]RE", "", name_of(path).rpartition(".")[0])

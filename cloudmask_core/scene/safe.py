@@ -64,17 +64,22 @@ def _unzipped(path: Path) -> Iterator[zipfile.ZipFile]:
         raise CloudmaskError(f"{path.name} is a damaged zip: download it again.") from error
 
 
+def zip_start(path: Path, member: str, size: int) -> bytes:
+    """Return the first bytes of a file in a zip."""
+    with _unzipped(path) as archive:
+        if archive.getinfo(member).compress_type > zipfile.ZIP_DEFLATED:  # which has no bound
+            raise CloudmaskError(f"{path.name} is not compressed with deflate: unzip it first.")
+        with archive.open(member) as file:
+            return file.read(size)
+
+
 def read_zip(path: Path) -> Product:
     """Read a zipped product in place."""
-    with _unzipped(path) as archive:
-        members = set(archive.namelist())
-        found = [name for name in members if METADATA.fullmatch(PurePosixPath(name).name)]
-        if len(found) != 1:
-            raise CloudmaskError(f"{path.name} holds {len(found)} products: unzip it first.")
-        if archive.getinfo(found[0]).compress_type > zipfile.ZIP_DEFLATED:  # it has no bound
-            raise CloudmaskError(f"{path.name} is not compressed with deflate: unzip it first.")
-        with archive.open(found[0]) as file:
-            text = file.read(MAX_XML_BYTES)
+    members = set(zip_members(path))
+    found = [name for name in members if METADATA.fullmatch(PurePosixPath(name).name)]
+    if len(found) != 1:
+        raise CloudmaskError(f"{path.name} holds {len(found)} products: unzip it first.")
+    text = zip_start(path, found[0], MAX_XML_BYTES)
 
     def locate(image: str) -> str | None:
         member = str(PurePosixPath(found[0]).parent / image)

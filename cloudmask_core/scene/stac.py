@@ -63,10 +63,10 @@ def parse_item(content: bytes) -> Item | None:
         return None
 
 
-def item_in(paths: Iterable[Path]) -> Item | None:
-    """Return the first item among some files."""
-    candidates = (path for path in paths if path.suffix.lower() in ITEM_SUFFIXES and path.is_file())
-    return next(filter(None, map(parse_item, map(_start_of, candidates))), None)
+def items_in(paths: Iterable[Path]) -> list[Item]:
+    """Return the items among some files."""
+    files = (p for p in paths if p.suffix.lower() in ITEM_SUFFIXES and os.path.isfile(p))
+    return list(filter(None, map(parse_item, map(_start_of, files))))
 
 
 def read_item(source: str) -> tuple[Item, dict[str, str]]:

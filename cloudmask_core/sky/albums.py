@@ -90,16 +90,16 @@ def _in_columns(
     path: Path, columns: Mapping[str, Sequence[Any]], path_field: str | None, field: str | None
 ) -> Iterator[tuple[Path, str]]:
     def column(given: str | None, usual: Sequence[str], option: str, needed: bool) -> Any:
-        found = next((n for n in ([key(given)] if given else usual) if n in columns), None)
-        if not found and (given or needed):
+        found = [name for name in ([key(given)] if given else usual) if name in columns]
+        if (not found and (given or needed)) or (found[1:] and found[0] != usual[0]):
             raise CloudmaskError(
                 f"{path.name} has no column '{given or usual[0]}': "
                 f"give {option} one of {', '.join(columns)}."
             )
-        return columns[found] if found else None
+        return columns[found[0]] if found else None
 
     files = column(path_field, PATH_FIELDS, "--path-field", needed=True)
-    names = column(field, (*CLASS_FIELDS, "cloud_type", "type"), "--field", needed=False)
+    names = column(field, (*CLASS_FIELDS, "cloud_type", "cloud"), "--field", needed=False)
     for file, name in zip(map(_text, files), names or [""] * len(files), strict=True):
         if file:
             yield Path(os.path.abspath(path.parent / file.replace("\\", "/"))), _text(name)

@@ -3,7 +3,6 @@
 import math
 import re
 import struct
-import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -19,6 +18,8 @@ from cloudmask_core.errors import CloudmaskError
 SIDE = 224
 FORMATS = ("JPEG", "PNG", "TIFF")
 WHITES = (1, 255, 1023, 4095, 16383, 65535)  # a 16-bit file often holds a sensor's 12 or 14 bits
+MAX_UNIT = 4  # values up to this are taken to have 1 for white
+MAX_PIXELS = 178_000_000  # about where Pillow stops too
 FAULTS = (OSError, ValueError, SyntaxError, EOFError, struct.error, Image.DecompressionBombError)
 BAD_EXIF = (*FAULTS, ArithmeticError, LookupError, TypeError)
 
@@ -35,14 +36,16 @@ class Photo:
 def read_photo(path: Path, circle: float = 0) -> Photo:
     """Read a photo upright. `circle` keeps a centred disc of this per cent of the shorter side."""
     try:
-        with Image.open(path, formats=FORMATS) as file:
+        try:
+            file = Image.open(path, formats=FORMATS)
+        except UnidentifiedImageError:  # GDAL reads more kinds of TIFF
+            return Photo(np.asarray(_framed(_deep(path, Image.Exif()), circle)), None, None)
+        with file:
             deep, exif = _is_deep(file), file.getexif()  # in this order: EXIF loads a PNG
             time, place = _time(exif), _place(exif)
             file.draft(None, (math.ceil(2 * SIDE * 100 / (circle or 100)),) * 2)
             image = ImageOps.exif_transpose(_deep(path, exif) if deep else file)
             return Photo(np.asarray(_framed(image, circle)), time, place)
-    except UnidentifiedImageError as error:
-        raise CloudmaskError("it is not a JPEG, PNG or TIFF photo") from error
     except FAULTS as error:
         raise CloudmaskError(getattr(error, "strerror", None) or str(error)) from error
 
@@ -59,10 +62,17 @@ def _deep(path: Path, exif: Image.Exif) -> Image.Image:
     """Pillow would keep only the high byte of each colour."""
     import rasterio  # noqa: PLC0415 - few photos need it
 
-    with warnings.catch_warnings(action="ignore"), rasterio.open(path) as dataset:
-        bands = [np.nan_to_num(dataset.read(band)) for band in dataset.indexes[:4]]
-    brightest = max(band.max() for band in bands[: 3 if len(bands) > 2 else 1])
-    white = np.float32(next((white for white in WHITES if brightest <= white), brightest))
+    try:
+        reader = rasterio.open(path, driver="PNG" if path.suffix.lower() == ".png" else "GTiff")
+    except OSError as error:
+        raise ValueError("it is not a JPEG, PNG or TIFF photo") from error
+    with reader:
+        if reader.width * reader.height > MAX_PIXELS:
+            raise ValueError(f"it has over {MAX_PIXELS:,} pixels")
+        bands = [np.nan_to_num(reader.read(band)) for band in reader.indexes[:4]]
+    # Not the maximum, which a hot pixel or the sun would set.
+    bright = max(np.percentile(band, 99.5) for band in bands[: 3 if len(bands) > 2 else 1])
+    white = np.float32(next((w for w in WHITES if bright <= max(w, MAX_UNIT)), bright))
     planes = [(band * (255 / white)).round().clip(0, 255).astype(np.uint8) for band in bands]
     image = Image.fromarray(np.dstack(planes) if planes[1:] else planes[0])
     image.getexif()[ExifTags.Base.Orientation] = exif.get(ExifTags.Base.Orientation, 1)

@@ -1,6 +1,7 @@
 """`cloudmask:skyclassify`."""
 
 from ..core import tr
+from ..styles import style_as_stored
 from . import fields, shared, sky
 from .base import Algorithm, Values
 from .fields import Field
@@ -44,4 +45,5 @@ class SkyClassify(Algorithm):
 
     def finish(self, result: Values, form: Form) -> Values:
         """Return the counts."""
+        style_as_stored(form.context, form.outputs.get("LAYER", ""))
         return {"CLASSIFIED": sum(result["photos"].values()), "SKIPPED": len(result["skipped"])}

@@ -186,8 +186,8 @@ def test_the_photo_layer_shows_the_photo_and_a_csv_layer_keeps_its_paths(
     model = jobs.sky_train(cameras[0], tmp_path / "m.cloudmask", descriptor="lbp").output
     outputs = dict.fromkeys(["OUTPUT", "LAYER"], "TEMPORARY_OUTPUT")
     inputs = {"INPUT_LAYER": table.id(), "MODEL": model, **outputs}
-    layer = processing.run("cloudmask:skyclassify", inputs)["LAYER"]
-    layer = layer if isinstance(layer, qgis.QgsVectorLayer) else qgis.QgsVectorLayer(layer)
+    processing.runAndLoadResults("cloudmask:skyclassify", inputs)
+    (layer,) = qgis.QgsProject.instance().mapLayersByName("Sky photos")
     assert layer.editorWidgetSetup(layer.fields().indexOf("file")).type() == "ExternalResource"
     assert [each.value() for each in layer.renderer().categories()] == ["grainy", "lumpy", "smooth"]
     assert next(layer.getFeatures()).geometry().asWkt() == "Point (-70.25 -33.5)"

@@ -1,5 +1,6 @@
 """`sky classify`: photos and a model to a table and a layer of cloud types."""
 
+import logging
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,8 @@ from cloudmask_core.sky.albums import Album, read_album
 from cloudmask_core.sky.model import SkyModel, load_sky_model
 from cloudmask_core.sky.photos import Photo
 from cloudmask_core.tables import key
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,10 @@ def _judged(model: SkyModel, album: Album, rows: list[Row]) -> Verdicts:
     numbers = {key(name): number for number, name in enumerate(model.classes)}
     paths = [Path(row.file) for row in rows]
     labels = np.array([numbers.get(key(album.classes[path]), -1) for path in paths])
+    if (labels >= 0).any() and (
+        strange := {album.classes[paths[n]] for n in np.flatnonzero(labels < 0)} - {""}
+    ):
+        log.warning("Not scored, as the model has no such class: %s.", ", ".join(sorted(strange)))
     said = np.array([model.classes.index(row.name) for row in rows])
     known, verdicts = labels >= 0, Verdicts(model.classes, paths, labels)
     verdicts.add(known, said[known], np.array([row.confidence for row in rows])[known])

@@ -64,8 +64,9 @@ def sky_evaluate(
             _direction(study, bool(back), draws, part_of(progress, reading + back * share, share))
             for back in (0, 1)
         ]
-        views = [album.source.name for album in study.albums]
-        write_evaluation(path, settings.method, views, study.counts(), sections, study.skipped)
+        write_evaluation(
+            path, settings.method, study.views, study.counts(), sections, study.skipped
+        )
     directions = [direction for direction, _ in sections]
     return SkyEvaluateResult(
         outputs.final(path), settings.method, study.counts(), study.skipped, directions
@@ -103,7 +104,7 @@ def _direction(
             forms.update([form] if form and size is None else [])
         progress((draw + 1) / draws)
     summaries = {size: Summary.of(np.array(each)) for size, each in figures.items()}
-    names = [album.source.name for album in study.albums][:: -1 if back else 1]
+    names = study.views[:: -1 if back else 1]
     whole, curve = summaries[None], {n: each for n, each in summaries.items() if n is not None}
     direction = Direction(names[0], names[1], draws, whole, curve, dict(forms), pooled.scores)
     return direction, pooled.mistakes(study.circle)

@@ -34,7 +34,7 @@ def each_photo(
         return work(photo)
 
     with warnings.catch_warnings(), Workers(threads) as workers:
-        warnings.filterwarnings("ignore", module="PIL")  # of odd EXIF, which cameras often write
+        warnings.filterwarnings("ignore", module="PIL|rasterio")  # of odd EXIF, and of no CRS
         results = workers.in_order((partial(run, path) for path in circles), threads)
         for done, (path, result) in enumerate(zip(circles, results, strict=True), 1):
             if isinstance(result, CloudmaskError):

@@ -59,6 +59,13 @@ class SkyStudy:
                 f"of {MAX_PHOTOS:,} photos and {MAX_CLASSES} classes."
             )
         self._need_two({name for name, _ in self._entries.values()})
+        if not self.names_in(False):
+            raise CloudmaskError(
+                "The source lists only the target's photos: give each photos of its own."
+            )
+        sources = [album.source for album in self.albums]
+        alike = len({source.name for source in sources}) < len(sources)
+        self.views = [f"{s.parent.name}/{s.name}" if alike else s.name for s in sources]
 
     def names_in(self, new: bool) -> set[str]:
         """Return the classes of one camera."""
@@ -104,11 +111,16 @@ class SkyStudy:
             for path, (digest, row) in each_photo(
                 circles, work, self.skipped, self.threads, progress
             ):
-                if seen.setdefault(digest, path) == path:
+                first = seen.setdefault(digest, path)
+                if first == path:
                     values[len(seen) - 1] = row
-                else:  # a copy among the training photos would flatter every score
-                    skip(self.skipped, path, f"it is a copy of {seen[digest]}")
-        self.paths = list(seen.values())
+                elif self._entries[first][0] == self._entries[path][0]:
+                    skip(self.skipped, path, f"it is a copy of {first}")  # and would flatter scores
+                else:
+                    for one, other in (first, path), (path, first):
+                        skip(self.skipped, one, f"its copy {other} has another class")
+        kept = [row for row, path in enumerate(seen.values()) if str(path) not in self.skipped]
+        self.paths = [path for path in seen.values() if str(path) not in self.skipped]
         for album in self.albums:
             if album.classes.keys().isdisjoint(self.paths):
                 raise none_readable(album.source, self.skipped)
@@ -116,7 +128,9 @@ class SkyStudy:
         names, new = zip(*self._entries.values(), strict=True)
         self.classes = sorted(self._need_two(set(names)))
         labels = np.array([self.classes.index(name) for name in names])
-        self.examples = Examples(values[: len(seen)], labels, np.array(new))
+        self.examples = Examples(
+            values[kept] if len(kept) < len(values) else values, labels, np.array(new)
+        )
 
     def described(self, chosen: Array, progress: Progress) -> tuple[Descriptor, Examples]:
         """Return every photo's values. Fine-tuning, if asked for, sees only the `chosen` photos."""

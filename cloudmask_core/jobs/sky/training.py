@@ -65,13 +65,12 @@ def sky_train(
         head, form = settings.fit(examples, len(study.classes))
 
         method, scores = settings.method + (f", {form} form" if form else ""), verdicts.scores
-        camera = study.albums[-1].source.name
-        checked = f"{scores.total:,} held-out photos of {camera}" if scores else None
+        checked = f"{scores.total:,} held-out photos of {study.views[-1]}" if scores else None
         provenance = {
             "software": f"Cloudmask {__version__}",
             "method": method,
             "weights": study.origins,
-            "views": [album.source.name for album in study.albums],
+            "views": study.views,
             "photos": study.counts(),
             "seed": settings.seed,
             "validated_by": checked,
