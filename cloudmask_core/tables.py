@@ -6,7 +6,7 @@ import locale
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,16 +64,15 @@ def _table(name: str, names: list[str], rows: Iterator[tuple[int, list[str]]]) -
     if twice := [each for each in table.columns if names.count(each) > 1]:
         raise CloudmaskError(f"{name} has two columns named {twice[0]}.")
     for line, cells in rows:
-        if any(cells[len(names) :]) or any(
-            "\n" in cell for cell in cells[-1:] if len(cells) < len(names)
-        ):
+        open_quote = len(cells) < len(names) and "\n" in cells[-1]
+        if open_quote or any(cells[len(names) :]):
             raise CloudmaskError(
                 f"Line {line} of {name} does not fit its header: check its quotes and separators."
             )
-        if key(cells[0]) == names[0] and list(map(key, cells)) == names:
+        if all(key(cell) == each for cell, each in zip_longest(cells, names, fillvalue="")):
             continue  # the header again, where tables were pasted together
         table.lines.append(line)
-        for each, cell in zip(names, cells + [""] * len(names), strict=False):
+        for each, cell in zip_longest(names, cells, fillvalue=""):
             if each:
                 table.columns[each].append("" if cell.lower() in MISSING else cell)
     return table

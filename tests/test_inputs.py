@@ -164,7 +164,9 @@ def test_labels_in_a_table(tmp_path, text):
     assert (result.maskers[0].pool.total, result.maskers[0].pool.accuracy) == (2, 0.5)
 
 
-def test_bands_of_two_scenes_are_never_mixed(simulated, tmp_path, same):
+def test_bands_of_two_scenes_are_never_mixed(simulated, scene, tmp_path, same):
+    with pytest.raises(CloudmaskError, match="must each be one band"):
+        same([scene] * 4, bands=SIX_BANDS[:4])
     band_files(tmp_path / "z/2023", simulated[0], "{}.tif")[0].unlink()
     band_files(tmp_path / "z/2024", simulated[0], "{}.tif")
     band_files(tmp_path / "f", simulated[0], "20230101_{}.tif")[3].rename(

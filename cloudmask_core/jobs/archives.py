@@ -28,7 +28,6 @@ from cloudmask_core.scene.scene import SceneOptions
 
 log = logging.getLogger(__name__)
 
-
 SUMMARY = "summary.csv"
 
 

@@ -31,13 +31,14 @@ def band_of(path: str | Path) -> str | None:
 
 def band_files(paths: Iterable[str | Path]) -> list[str]:
     """Return the rasters that are named after a band, unless they hold several bands."""
+    return [str(p) for p in paths if is_raster(p) and band_of(p) and _holds_one_band(str(p))]
 
-    def single(path: str) -> bool:
-        with suppress(CloudmaskError), open_raster(path) as dataset:
-            return bool(dataset.count <= 2 or dataset.dtypes[0] == "uint8")  # 2 is with alpha
-        return True  # and damaged, which reading it will say
 
-    return [str(path) for path in paths if is_raster(path) and band_of(path) and single(str(path))]
+def _holds_one_band(path: str) -> bool:
+    """Alpha does not count. A picture or a damaged file passes, to be named when it is read."""
+    with suppress(CloudmaskError), open_raster(path) as dataset:
+        return bool(dataset.count <= 2 or dataset.dtypes[0] == "uint8")
+    return True
 
 
 def files_of(folder: Path) -> list[Path]:
@@ -73,7 +74,8 @@ def read_chosen_files(paths: Sequence[str], names: Sequence[str] | None) -> Prod
     if names:
         check_count("The scene", len(paths), names)
     bands = list(names or map(band_of, paths))
-    if None in bands or len(set(filter(None, bands))) < len(list(filter(None, bands))):
+    named = list(filter(None, bands))
+    if None in bands or len(set(named)) < len(named) or not all(map(_holds_one_band, paths)):
         raise CloudmaskError(
             f"{name} and the other files must each be one band of a scene: name them in order "
             "with --bands. For many scenes, make the output a folder."

@@ -86,15 +86,18 @@ def compare(data: Path, work: Path) -> Iterator[Row]:
 
 
 def fmask(data: Path, work: Path) -> Iterator[Row]:
-    """A whole tile at 60 m. Fmask gets stand-ins for the missing bands, and fixed angles."""
-    python, image, mask = python_with("fmask"), mosaic(data, 1830), work / "mask.tif"
-    seven = write(work / "seven.tif", image, 60)
-    all_bands = write(work / "thirteen.tif", image[THIRTEEN_BANDS], 60, ("",) * 13)
-    radians = np.radians([100, 5, 150, 40])[:, None, None] * np.ones(image.shape[1:])
-    angles = write(work / "angles.tif", radians.astype(np.float32), 60)
-    theirs = command(1, python, "-c", FMASK, all_bands, angles, work / "fmask.img", work)
-    ours = command(3, *CLOUDMASK, "predict", seven, "-o", mask, *OPTIONS)
-    yield Row("`predict`, seven bands, 1830 x 1830", ours, "python-fmask", theirs)
+    """Fmask gets stand-ins for the missing bands, and fixed angles."""
+    python, mask = python_with("fmask"), work / "mask.tif"
+    for side, metres in (1830, 60), (5490, 30):
+        image = mosaic(data, side)
+        seven = write(work / "seven.tif", image, metres)
+        all_bands = write(work / "thirteen.tif", image[THIRTEEN_BANDS], metres, ("",) * 13)
+        radians = np.radians([100, 5, 150, 40])[:, None, None] * np.ones((side, side))
+        angles = write(work / "angles.tif", radians.astype(np.float32), metres)
+        (work / "fmask.img").unlink(missing_ok=True)
+        theirs = command(1, python, "-c", FMASK, all_bands, angles, work / "fmask.img", work)
+        ours = command(3, *CLOUDMASK, "predict", seven, "-o", mask, *OPTIONS)
+        yield Row(f"`predict`, seven bands, {side} x {side}", ours, "python-fmask", theirs)
 
 
 def forest(data: Path, work: Path) -> Iterator[Row]:
