@@ -22,8 +22,8 @@ class Setup(Algorithm):
     def shortHelpString(self) -> str:
         """Return the help beside the form."""
         return tr(
-            "Run this once. It downloads about 250 MB of packages into a folder of your QGIS "
-            "profile, prepares them for this computer and tests them, in a few minutes.\n"
+            "Run this once. It downloads a few hundred MB of packages into your QGIS profile, "
+            "prepares them for this computer and tests them, in a few minutes.\n"
             "QGIS's own Python is not changed. If it fails or you cancel it, everything stays as "
             "it was. Run it again to add deep learning, or after an upgrade."
         )
@@ -32,7 +32,7 @@ class Setup(Algorithm):
         """Return the form."""
         deep = (
             tr("Deep learning, for sky photos and training a ResNet"),
-            tr("Adds PyTorch, about 300 MB more. Masking does not need it."),
+            tr("Adds PyTorch, a large download. Masking does not need it."),
         )
         gpu = tr("With an NVIDIA GPU"), tr("Takes PyTorch's CUDA build: several gigabytes.")
         return [fields.tick("DEEP", *deep), *fields.advanced(fields.tick("GPU", *gpu))]
