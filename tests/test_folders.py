@@ -138,3 +138,10 @@ def test_an_address_is_known_by_all_but_its_signature():
     one, again, other = (f"HTTP://u:p@h/a b.tif?{q}" for q in ("id=1&sig=A", "id=1&sig=B", "id=2"))
     assert remote.identity(one) == remote.identity(again) != remote.identity(other)
     assert remote.shown(one) == "http://h/a b.tif"
+
+
+@pytest.mark.parametrize("name", ["scene", "site", "start", "key", "design"])
+def test_a_parameter_that_only_looks_like_a_signature_tells_scenes_apart(name):
+    assert remote.identity(f"http://h/a.tif?{name}=1") != remote.identity(
+        f"http://h/a.tif?{name}=2"
+    )

@@ -10,7 +10,11 @@ from urllib.parse import quote, unquote, urlsplit
 from cloudmask_core.errors import CloudmaskError
 
 TIMEOUT = 30  # seconds of silence
-SIGNATURE = re.compile(r"s[a-z]{1,4}=|x-|expires|policy|[^=]*(sig|token|key)", re.IGNORECASE)
+SIGNATURE = re.compile(  # parameters of signed addresses, and keys
+    r"(s[eprtv]|spr|sk[estv]|sk[ot]id|sig|signature|expires|policy|key-pair-id|x-(amz|goog)-[\w-]+"
+    r"|\w*(token|api_?key|accesskeyid))=",
+    re.IGNORECASE,
+)
 
 
 def address(source: object) -> str | None:
@@ -40,9 +44,7 @@ def shown(source: str) -> str:
 def identity(source: str) -> str:
     """As `shown`, but with the parts of the query that a new signature would leave alone."""
     query = urlsplit(address(source) or "").query.split("&")
-    return "?".join([shown(source), *(part for part in query if not SIGNATURE.match(part))]).rstrip(
-        "?"
-    )
+    return "?".join([shown(source), *(p for p in query if p and not SIGNATURE.match(p))])
 
 
 @contextmanager
