@@ -15,7 +15,7 @@ from cloudmask_core.jobs.opening import MaskOptions, open_mask
 from cloudmask_core.jobs.recipes import chosen_bands
 from cloudmask_core.masks.groupings import FLAG, parse_grouping
 from cloudmask_core.masks.legends import NONE
-from cloudmask_core.raster.files import PathName, gdal_settings
+from cloudmask_core.raster.files import PathName, gdal_settings, located
 from cloudmask_core.raster.grid import tiles
 from cloudmask_core.raster.output import TILE, Outputs, create_raster
 from cloudmask_core.raster.stream import Progress, no_progress, thread_count
@@ -119,7 +119,7 @@ def _open(
     elif use_bands:
         raise CloudmaskError("--use-bands is for products: a single raster keeps all its bands.")
     else:
-        stored = Stored(raster, options.pixel_size)
+        stored = Stored(located(raster), options.pixel_size)
         if options.bands:
             names = parse_bands(options.bands, "--bands", gaps=True)
             check_count(stored.name, len(stored.bands), names)

@@ -13,25 +13,13 @@ from cloudmask_core.raster.files import LAYER_MARK, PathName, existing, open_ras
 from cloudmask_core.raster.grid import check_pixel_size
 from cloudmask_core.scene.finding import find_product, only_file
 from cloudmask_core.scene.scene import SceneOptions
+from cloudmask_core.tables import TABLE_SUFFIXES
 
 if TYPE_CHECKING:
     from cloudmask_core.masks.drawn import DrawnLabels
 
 Labels: TypeAlias = "MaskReader | DrawnLabels"
-VECTOR_SUFFIXES = (
-    ".gpkg",
-    ".shp",
-    ".geojson",
-    ".json",
-    ".fgb",
-    ".gml",
-    ".kml",
-    ".sqlite",
-    ".tab",
-    ".csv",
-    ".tsv",
-    ".txt",
-)
+VECTOR_SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".gml", ".kml", ".sqlite", ".tab")
 
 
 @dataclass(frozen=True)
@@ -95,7 +83,8 @@ def _of_product(path: Path, given: str | None, own: str, options: MaskOptions) -
 
 def is_layer(source: PathName) -> bool:
     """Whether a source is named like a vector layer."""
-    return LAYER_MARK in str(source) or Path(source).suffix.lower() in VECTOR_SUFFIXES
+    suffix = Path(source).suffix.lower()
+    return LAYER_MARK in str(source) or suffix in VECTOR_SUFFIXES + TABLE_SUFFIXES
 
 
 def open_labels(

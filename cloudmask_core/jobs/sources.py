@@ -238,8 +238,9 @@ def tag_stack(dataset: Any, recipe: Recipe, source: Source) -> None:
 
 def find_input(scene: SceneName, options: SceneOptions) -> Product | Stack:
     """Tell a stack from a scene."""
-    if not os.path.isfile(path := Path(only_file(scene) or "")):
+    if not ((raster := only_file(scene)) and os.path.isfile(raster)):
         return find_product(scene, options)
+    path = Path(raster).absolute()
     with open_raster(path) as dataset:
         tags, names = dataset.tags(), dataset.descriptions
         if RECIPE_TAG not in tags:

@@ -20,14 +20,14 @@ FEWEST_BANDS = 3  # that make a folder a scene, and not a folder of scenes with 
 
 
 def only_file(scene: SceneName) -> str | None:
-    """Return GDAL's name for a scene that is one raster; None for one of many files."""
+    """Return the name of a scene that is one raster; None for one of many files."""
     first, *others = _names(scene)
     if others or os.path.isdir(first):
         return None
-    name = remote.name_of(first).lower()
     if remote.address(first):
-        return located(first) if loose.is_raster(first) else None
-    return None if name.endswith((".zip", ".xml", ".safe", *stac.ITEM_SUFFIXES)) else located(first)
+        return first if loose.is_raster(first) else None
+    products = ".zip", ".xml", ".safe", *stac.ITEM_SUFFIXES
+    return None if remote.name_of(first).lower().endswith(products) else first
 
 
 def _names(scene: SceneName) -> list[str]:
@@ -41,7 +41,7 @@ def find_product(scene: SceneName, options: SceneOptions) -> Product:
     """Recognise a SAFE in any form, a STAC item, band files or a multi-band raster."""
     bands = parse_bands(options.bands, "--bands", gaps=True) if options.bands else None
     if raster := only_file(scene):
-        return loose.read_multiband(raster, bands)
+        return loose.read_multiband(located(raster), bands)
     if len(names := _names(scene)) > 1:
         return _with_its_xml(loose.read_chosen_files(list(map(located, names)), bands))
     if remote.address(names[0]):
@@ -76,14 +76,11 @@ def _with_its_xml(product: Product) -> Product:
     """Band files that still lie in their SAFE have its level and offsets."""
     files = {Path(band.path) for band in product.bands.values()}
     for folder in min(files).parents[:5]:
-        if (
-            folder.suffix.upper() == ".SAFE"
-            and folder.is_dir()
-            and (xml := safe.find_metadata(folder))
-        ):
+        inside = all(file.suffix == ".jp2" and file.is_relative_to(folder) for file in files)
+        is_safe = inside and folder.suffix.upper() == ".SAFE" and folder.is_dir()
+        if is_safe and (xml := safe.find_metadata(folder)):
             whole = safe.read_folder(xml)
-            if all(file.suffix == ".jp2" and file.is_relative_to(folder) for file in files):
-                return replace(product, level=whole.level, declared=whole.declared)
+            return replace(product, level=whole.level, declared=whole.declared)
     return product
 
 
@@ -127,6 +124,6 @@ def _may_hold_a_scene(path: Path, here: Path, skip: Path) -> bool:
 
 def _is_scene(folder: Path) -> bool:
     paths = loose.files_of(folder)
-    bands = set(map(loose.band_of, loose.band_files(paths)))
-    xml = any(safe.METADATA.fullmatch(path.name) for path in paths)
-    return xml or folder.suffix.upper() == ".SAFE" or len(bands) >= FEWEST_BANDS
+    if folder.suffix.upper() == ".SAFE" or any(safe.METADATA.fullmatch(p.name) for p in paths):
+        return True
+    return len(set(map(loose.band_of, loose.band_files(paths)))) >= FEWEST_BANDS

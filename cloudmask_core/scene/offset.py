@@ -76,8 +76,8 @@ def _decide(
         return Declared.uniform(chosen, "--offset", quantification)
     if quantification == QUANTIFICATION:
         _check_scale(name, samples)
-    if quantification == QUANTIFICATION and any(map(_too_dark, samples, samples.values())):
-        return Declared.uniform(0, "pixels too dark to carry one")
+        if any(map(_too_dark, samples, samples.values())):
+            return Declared.uniform(0, "pixels too dark to carry one")
     if declared is None and "B10" in samples:
         low, high = np.percentile(samples["B10"], [0.5, 5])
         if CIRRUS_FLOOR[0] <= low and high <= CIRRUS_FLOOR[1]:

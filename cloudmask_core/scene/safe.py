@@ -58,9 +58,9 @@ def _unzipped(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(path) as archive:
             yield archive
+    except PermissionError:
+        raise
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
-        if isinstance(error, PermissionError):
-            raise
         raise CloudmaskError(f"{path.name} is a damaged zip: download it again.") from error
 
 

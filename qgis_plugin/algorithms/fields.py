@@ -138,11 +138,8 @@ def _features(key: str) -> Callable[[Form], list[str]]:
         given = form.values[key]
         if on_disk(given):
             return [os.path.abspath(given)]
-        whole, selected = (
-            form.get("VectorLayer", key),
-            getattr(given, "selectedFeaturesOnly", False),
-        )
-        if (table := text_table(whole)) and not (selected or whole.isSpatial()):
+        whole = form.get("VectorLayer", key)
+        if (table := text_table(whole)) and not getattr(given, "selectedFeaturesOnly", False):
             return [table]  # a copy would lose the folder that its relative paths start from
         formats = readable_formats(whole)
         path, layer = form.algorithm.parameterAsCompatibleSourceLayerPathAndLayerName(

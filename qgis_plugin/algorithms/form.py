@@ -53,14 +53,8 @@ class Form:
             return self.path_of(value.sink)
         if isinstance(value, str) and not on_disk(value):
             value = QgsProcessingUtils.mapLayerFromString(value, self.context) or value
-        if (
-            isinstance(value, QgsVectorLayer)
-            and (table := text_table(value))
-            and not value.isSpatial()
-        ):
-            return table
         if isinstance(value, QgsVectorLayer):
-            return vector_file(*self._saved(value))
+            return text_table(value) or vector_file(*self._saved(value))
         source = value if isinstance(value, str) else value.source()
         # A layer of GDAL's Sentinel-2 driver, perhaps inside a zip, stands for its whole product.
         source = re.sub(r"^SENTINEL2_\w+:(.*):\w+:EPSG_\d+$", r"\1", source)
@@ -90,8 +84,8 @@ def vector_file(path: str, layer: str) -> str:
 
 
 def text_table(layer: Any) -> str:
-    """Return the CSV file that a layer shows whole and unchanged, if it does."""
-    if layer is None or layer.isModified() or layer.subsetString():
+    """Return the CSV file that a layer with no geometry shows whole and unchanged, if it does."""
+    if layer is None or layer.isSpatial() or layer.isModified() or layer.subsetString():
         return ""
     path = (
         QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source()).get("path")
