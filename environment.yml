@@ -1,34 +1,20 @@
-# What scripts/check.py needs: QGIS, the core's libraries, and the tests' oracles.
+# The core as users get it, from wheels, with the checkers and the tests' oracles.
+# torch comes from conda-forge, whose build for the CPU is a tenth of the size.
 channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.12
-  - qgis=3.44
-  - libopenblas # qgis_process does not start without it
-  - libgdal-jp2openjpeg
-  - beautifulsoup4
-  - defusedxml
-  - distributed
-  - filelock
-  - numba
-  - pillow
-  - py-xgboost-cpu
-  - pyogrio
-  - pytorch-cpu
-  - rasterio
-  - scipy
-  - shapely
-  - torchvision
-  - tqdm
-  - transformers
-  - truststore
-  - bandit
-  - mypy
+  - python=3.14
   - pip
-  - pytest
-  - ruff
-  - scikit-image
-  - scikit-learn
+  - pytorch-cpu
+  - torchvision
   - pip:
+      - --editable .[cluster]
+      - bandit
       - detect-secrets
+      - mypy
+      - pytest
+      - ruff
+      - scikit-image
+      - transformers
+      - truststore

@@ -8,14 +8,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import fields
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.errors import CloudmaskError
 
-T = TypeVar("T")
 Arrays = Mapping[str, Array]
 
 FORMAT = "cloudmask-model"
@@ -53,7 +52,7 @@ def write_archive(path: Path | io.BytesIO, manifest: Mapping[str, Any], arrays: 
             archive.writestr(member, array_bytes(array), zipfile.ZIP_DEFLATED)
 
 
-def read_archive(path: Path, kind: str, assemble: Callable[[Mapping[str, Any], Arrays], T]) -> T:
+def read_archive[T](path: Path, kind: str, assemble: Callable[[Mapping[str, Any], Arrays], T]) -> T:
     """Read a file that is not trusted; `assemble` raises one of `DAMAGE` if it is not valid."""
     try:
         with zipfile.ZipFile(path) as archive:

@@ -62,7 +62,8 @@ def activation(python: Path, path: str, platform: str) -> Variables:
     added = {}
     if (prefix / "conda-meta").is_dir():
         root = prefix / "Library" if platform == "win32" else prefix
-        added = {name: str(root / part) for name, part in CONDA_DATA.items()}
+        # Where rasterio came as a wheel, these folders are absent and it has its own.
+        added = {name: str(root / p) for name, p in CONDA_DATA.items() if (root / p).is_dir()}
         added["PATH"] = (";" if platform == "win32" else ":").join([str(root / "bin"), path])
     if platform == "darwin":
         # XGBoost's wheel looks for Homebrew's OpenMP, and scikit-learn's wheel carries one.

@@ -66,8 +66,7 @@ def _build(folder: Path, deep: bool, gpu: bool, steps: Any) -> dict[str, Any]:
         "NO_COLOR": "1",
     }
     begin(1, tr("Making a private Python."))
-    base = base_python(sys.platform, sys.version_info[:2], interpreter.qgis_python())
-    _run([uv, "venv", "--no-project", *base, folder / "env"], variables, steps)
+    _run([uv, "venv", "--no-project", *base_python(sys.platform), folder / "env"], variables, steps)
 
     begin(2, tr("Downloading the packages."))
     python = environments.program(folder / "env", "python", sys.platform)
@@ -96,11 +95,10 @@ def _build(folder: Path, deep: bool, gpu: bool, steps: Any) -> dict[str, Any]:
     return engine.run(python, interpreter.for_core(python), ["doctor"], [], steps)
 
 
-def base_python(platform: str, version: tuple[int, int], own: Path | None) -> list[str]:
-    """Return uv's options. On Windows and macOS, QGIS's Python does not work outside QGIS."""
-    if own and platform == "linux" and version >= interpreter.OLDEST_PYTHON:
-        return ["--python", str(own)]
-    return ["--python", "3.12", "--managed-python"]
+def base_python(platform: str) -> list[str]:
+    """Return uv's options. On Linux the system's Python will do; otherwise uv downloads one."""
+    version = "{}.{}".format(*interpreter.CORE_PYTHON)
+    return ["--python", version, *["--managed-python"] * (platform != "linux")]
 
 
 def torch_backend(platform: str, gpu: bool) -> list[str]:

@@ -13,7 +13,7 @@ from .core import ROOT, choices, tr
 from .environments import Variables
 
 PYTHON_SETTING = "CLOUDMASK_PYTHON"  # the name of both the variable and the provider's setting
-OLDEST_PYTHON = (3, 11)
+CORE_PYTHON = (3, 14)
 
 
 def pointer() -> Path:
@@ -48,7 +48,7 @@ def find_python() -> tuple[Path, Variables]:
         if (private := environments.program(folder / "env", "python", sys.platform)).is_file():
             return private, for_core(private)
     own = qgis_python()
-    if own and sys.version_info >= OLDEST_PYTHON and all(map(find_spec, choices.LIBRARIES)):
+    if own and sys.version_info >= CORE_PYTHON and all(map(find_spec, choices.LIBRARIES)):
         return own, _with_core(own_variables())
     raise QgsProcessingException(
         tr("Cloudmask is not set up yet: run Set up Cloudmask (cloudmask:setup) from the Toolbox.")

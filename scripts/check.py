@@ -1,6 +1,6 @@
-"""Build two environments with QGIS from conda-forge, then run lint, types and tests.
+"""Build the environments of the core and of two QGIS versions, then run lint, types and tests.
 
-Arguments go to pytest. Each environment is kept until its file changes.
+Arguments go to pytest. Each environment is kept until what it was built from changes.
 """
 
 import os
@@ -10,14 +10,22 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-PREFIX, OLDEST = ROOT / ".env-qgis", ROOT / ".env-qgis-oldest"
+CORE, QGIS, OLDEST = ROOT / ".env-core", ROOT / ".env-qgis", ROOT / ".env-qgis-oldest"
+BUILT_FROM = {
+    CORE: ("environment.yml", "pyproject.toml"),
+    QGIS: ("environment-qgis.yml",),
+    OLDEST: ("environment-qgis-oldest.yml",),
+}
+NO_TEST_CHOSEN = 5  # pytest's status, where the arguments choose tests of the other suite alone
 
 
 def run(*command: str | Path) -> None:
     """Run a conda command, and stop if it fails."""
     variables = {"CLOUDMASK_BARE_QGIS": str(OLDEST), **os.environ, "CLOUDMASK_REQUIRE_QGIS": "1"}
     variables["CLOUDMASK_CONDA"] = str(command[0])
-    if status := subprocess.call(command, cwd=ROOT, env=variables):
+    variables["CLOUDMASK_PYTHON"] = str(CORE / ("python.exe" if os.name == "nt" else "bin/python"))
+    status = subprocess.call(command, cwd=ROOT, env=variables)
+    if status and not (status == NO_TEST_CHOSEN and sys.argv[1:]):
         sys.exit(status)
 
 
@@ -26,16 +34,17 @@ def main() -> None:
     conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if conda is None:
         sys.exit("This needs micromamba, mamba or conda on the PATH, to install QGIS.")
-    for prefix, name in (PREFIX, "environment.yml"), (OLDEST, "environment-oldest.yml"):
-        wanted, built = ROOT / name, prefix / name
-        if not (built.is_file() and built.read_bytes() == wanted.read_bytes()):
+    for prefix, names in BUILT_FROM.items():
+        wanted, built = b"".join((ROOT / name).read_bytes() for name in names), prefix / "built"
+        if not (built.is_file() and built.read_bytes() == wanted):
             shutil.rmtree(prefix, ignore_errors=True)
-            print(f"Installing {name}, which takes a few minutes.", flush=True)
-            run(conda, "env", "create", "--yes", "--quiet", "--prefix", prefix, "--file", wanted)
-            shutil.copyfile(wanted, built)
+            print(f"Installing {names[0]}, which takes a few minutes.", flush=True)
+            run(conda, "env", "create", "--yes", "--quiet", "--prefix", prefix, "--file", names[0])
+            built.write_bytes(wanted)
     for tool in ["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]:
-        run(conda, "run", "--prefix", PREFIX, *tool)
-    run(conda, "run", "--prefix", PREFIX, "python", "-m", "pytest", *sys.argv[1:])
+        run(conda, "run", "--prefix", CORE, *tool)
+    for prefix, suite in (CORE, "--ignore=tests/plugin"), (QGIS, "tests/plugin"):
+        run(conda, "run", "--prefix", prefix, "python", "-m", "pytest", suite, *sys.argv[1:])
 
 
 if __name__ == "__main__":

@@ -28,8 +28,8 @@ def run(*arguments: str | Path) -> None:
 
 def main() -> None:
     """Set up if need be, and mask."""
-    if sys.version_info < (3, 11):  # noqa: UP036 - this script is what an old Python runs
-        sys.exit("Cloudmask needs Python 3.11 or later.")
+    if sys.version_info < (3, 14):
+        sys.exit("Cloudmask needs Python 3.14 or later.")
     built = VENV / PROJECT.name
     if not (built.is_file() and built.read_bytes() == PROJECT.read_bytes()):
         print("Installing Cloudmask into .venv, which takes a minute.", flush=True)

@@ -56,7 +56,7 @@ def blue_threshold(chips: list[Labelled]) -> Callable[[Labelled], Array]:
 
     def merit(level: int) -> float:
         matrices = [tally(chip.truth(), blue(chip) > level) for chip in chips]
-        return scores(sum(1e6 * m / m.sum() for m in matrices)).balanced_accuracy or 0
+        return scores(np.sum([1e6 * m / m.sum() for m in matrices], axis=0)).balanced_accuracy or 0
 
     best = max(range(800, 4000, 100), key=merit)
     return lambda chip: blue(chip) > best

@@ -5,9 +5,6 @@ import pytest
 from photos import write_view
 from rasters import SIX_BANDS, write, write_mask
 
-from cloudmask_core import jobs
-from cloudmask_core.scene.simulated import simulate
-
 ROOT = Path(__file__).resolve().parents[1]
 
 
@@ -26,6 +23,8 @@ def data(data_folder):
 
 @pytest.fixture(scope="session")
 def simulated():
+    from cloudmask_core.scene.simulated import simulate  # which QGIS's Python cannot load
+
     image, labels = simulate(256, seed=3)
     image.flags.writeable = labels.flags.writeable = False
     return image, labels
@@ -44,6 +43,8 @@ def labels(simulated, tmp_path_factory):
 @pytest.fixture(scope="session")
 def model(scene, labels, tmp_path_factory):
     """A small model that uses every feature group."""
+    from cloudmask_core import jobs
+
     path = tmp_path_factory.mktemp("model") / "all.cloudmask"
     jobs.train(scene, labels, path, features="S+B+G+M+C+N", rounds=8, samples=6000, folds=0)
     return path

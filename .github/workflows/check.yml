@@ -18,6 +18,6 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
       - uses: mamba-org/setup-micromamba@v2
-      - run: python scripts/check.py tests/plugin tests/test_scenes.py tests/test_inputs.py
+      - run: python scripts/check.py -k "plugin or test_scenes or test_inputs"

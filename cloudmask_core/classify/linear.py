@@ -36,7 +36,7 @@ class Linear:
         ):
             raise ValueError("its weights are not well formed")
 
-    def renumbered(self, numbers: Array) -> "Linear":
+    def renumbered(self, numbers: Array) -> Linear:
         """Return the same scores with `numbers[plane]` for each plane."""
         return replace(self, planes=numbers[self.planes])
 

@@ -45,7 +45,7 @@ class Model:
         """The names of those planes."""
         return [self.recipe.names[index] for index in self.used]
 
-    def on(self, recipe: Recipe) -> "Model":
+    def on(self, recipe: Recipe) -> Model:
         """Return the same model under a recipe that has more planes."""
         numbers = np.array([recipe.names.index(name) for name in self.recipe.names])
         return replace(self._renumbered(numbers), recipe=recipe)
@@ -61,10 +61,10 @@ class Model:
         return shares.reshape(-1, *planes.shape[1:])
 
     @cached_property
-    def _compact(self) -> "Model":
+    def _compact(self) -> Model:
         return self._renumbered(np.searchsorted(self.used, np.arange(len(self.recipe.names))))
 
-    def _renumbered(self, numbers: Array) -> "Model":
+    def _renumbered(self, numbers: Array) -> Model:
         refinement = self.refinement.renumbered(numbers) if self.refinement else None
         return replace(self, scorer=self.scorer.renumbered(numbers), refinement=refinement)
 

@@ -48,7 +48,7 @@ class Refinement:
         coerce(self, "i4 f4 f4 f4 f4 f4")
 
     @classmethod
-    def empty(cls, names: Sequence[str], usable: Sequence[str], classes: int) -> "Refinement":
+    def empty(cls, names: Sequence[str], usable: Sequence[str], classes: int) -> Refinement:
         """Return the correction that changes nothing, on the `usable` planes among `names`."""
         used = [name for name in LIKENESS if name in usable]
         reach, floor = np.transpose([LIKENESS[name] for name in used])
@@ -68,7 +68,7 @@ class Refinement:
         ):
             raise ValueError("its refinement is not well formed")
 
-    def renumbered(self, numbers: Array) -> "Refinement":
+    def renumbered(self, numbers: Array) -> Refinement:
         """Return the same correction with `numbers[plane]` for each plane."""
         return replace(self, planes=numbers[self.planes])
 
@@ -88,7 +88,7 @@ class Refinement:
         shares = shares * gain + LEAST_SHARE * np.maximum(gain - 1, 0)
         return np.asarray(shares / shares.sum(axis=0))
 
-    def fitted(self, shares: Array, planes: Array, allowed: Array, weights: Array) -> "Refinement":
+    def fitted(self, shares: Array, planes: Array, allowed: Array, weights: Array) -> Refinement:
         """Add bumps that put the drawn pixels in a class that is `allowed`.
 
         `shares` are the model's probabilities so far; they and `allowed` are (classes, pixels).

@@ -55,7 +55,7 @@ class Trees:
         """The planes in use."""
         return np.unique(self.feature[self.feature >= 0])
 
-    def renumbered(self, numbers: Array) -> "Trees":
+    def renumbered(self, numbers: Array) -> Trees:
         """Return the same trees with `numbers[plane]` for each plane."""
         return replace(self, feature=np.where(self.feature >= 0, numbers[self.feature.clip(0)], -1))
 

@@ -63,13 +63,13 @@ class Recipe:
         """Whether a group is among the recipe's."""
         return group in self.groups.split("+")
 
-    def with_groups(self, groups: str) -> "Recipe":
+    def with_groups(self, groups: str) -> Recipe:
         """Return the recipe of other groups, without weights that they do not need."""
         recipe = replace(self, groups=groups)
         network = self.network if recipe.uses("N") else None
         return replace(recipe, network=network, resnet=self.resnet if recipe.uses("Deep") else None)
 
-    def serves(self, other: "Recipe") -> bool:
+    def serves(self, other: Recipe) -> bool:
         """Whether planes of the same name are computed in the way that `other` computes them."""
         return (
             (self.grey_range, self.correction) == (other.grey_range, other.correction)
@@ -107,7 +107,7 @@ class Recipe:
         return settings, {f"{o}/{n}": a for o, layers in weights for n, a in layers.arrays.items()}
 
     @classmethod
-    def restore(cls, settings: Mapping[str, Any], arrays: Mapping[str, Array]) -> "Recipe":
+    def restore(cls, settings: Mapping[str, Any], arrays: Mapping[str, Array]) -> Recipe:
         """Read the stored form, which is not trusted."""
         low, high = map(float, settings["grey_range"])
         groups, bands = settings["features"].split("+"), tuple(settings["bands"])

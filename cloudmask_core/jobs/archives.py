@@ -146,7 +146,7 @@ def _mask(
     return result.percentages | whole
 
 
-def _here(tasks: Mapping[str, tuple[Any, ...]], progress: Progress) -> Generator[Any, None, None]:
+def _here(tasks: Mapping[str, tuple[Any, ...]], progress: Progress) -> Generator[Any]:
     for number, (scene, path, options) in enumerate(tasks.values()):
         yield (
             scene,

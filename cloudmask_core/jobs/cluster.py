@@ -13,7 +13,7 @@ CONNECT_SECONDS = 15
 
 def on_cluster(
     scheduler: str, work: Callable[..., Any], tasks: Mapping[str, tuple[Any, ...]]
-) -> Generator[tuple[str, Any], None, None]:
+) -> Generator[tuple[str, Any]]:
     """Yield each task's name and result as it ends; for one that was lost, the cause in words.
 
     The scheduler gives the tasks of a worker that dies to the others.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from cloudmask_core import choices
 from cloudmask_core.errors import CloudmaskError, check_choice
@@ -18,7 +18,7 @@ from cloudmask_core.tables import TABLE_SUFFIXES
 if TYPE_CHECKING:
     from cloudmask_core.masks.drawn import DrawnLabels
 
-Labels: TypeAlias = "MaskReader | DrawnLabels"
+type Labels = MaskReader | DrawnLabels
 VECTOR_SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".gml", ".kml", ".sqlite", ".tab")
 
 

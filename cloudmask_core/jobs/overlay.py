@@ -90,12 +90,12 @@ class Overlay:
         pictures = np.stack([plane[thinned] for plane in (reference, *masks)])
         return Counted(np.stack(tallies), pictures), verdicts(reference, masks) if judge else None
 
-    def _flagged(self, points: "DrawnLabels", grid: Grid) -> tuple[Array, Array, Array]:
+    def _flagged(self, points: DrawnLabels, grid: Grid) -> tuple[Array, Array, Array]:
         """A point has no extent, so the buffer does not apply to it."""
         rows, columns, meanings = points.points_on(grid)
         return rows, columns, self._flagger.grouping.flag(meanings[None], 0, None)[0]
 
-    def _with_dots(self, points: "DrawnLabels", pictures: Array) -> Array:
+    def _with_dots(self, points: DrawnLabels, pictures: Array) -> Array:
         rows, columns, meanings = self._flagged(points, self.grid)
         height, width = pictures.shape[1:]
         for dy, dx in np.ndindex(2 * DOT + 1, 2 * DOT + 1):

@@ -55,7 +55,7 @@ def state(scene: str, options: SceneOptions) -> str:
     try:
         with gdal_settings(1):
             found = find_input(scene, options)
-    except (CloudmaskError, OSError):
+    except CloudmaskError, OSError:
         return ""  # masking it will say why
     files = {Path(file) for file in found.files if os.path.isfile(file)}
     # QGIS writes these when it merely shows a file.

@@ -61,11 +61,11 @@ class Samples:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, chosen: Array) -> "Samples":
+    def __getitem__(self, chosen: Array) -> Samples:
         return Samples(*(values[chosen] for values in vars(self).values()))
 
     @classmethod
-    def joined(cls, parts: Sequence["Samples"]) -> "Samples":
+    def joined(cls, parts: Sequence[Samples]) -> Samples:
         """Return the samples of all parts."""
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 

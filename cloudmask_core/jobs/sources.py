@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from rasterio.windows import Window
@@ -30,7 +30,6 @@ from cloudmask_core.scene.reader import Holes, SceneReader
 from cloudmask_core.scene.scene import Scene, SceneOptions, open_scene
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 RECIPE_TAG = "CLOUDMASK_RECIPE"
 WEIGHTS_DOMAIN = "CLOUDMASK_WEIGHTS"  # apart from the tags that QGIS shows
@@ -39,7 +38,7 @@ BLOCKS = {200: (192, 256), 40: (256, 512), 0: (512, 768)}
 READ_ROWS = 128
 MOST_VALUES = 100_000_000  # in the rows being read and the blocks being worked on, together
 
-Work = Callable[[Window, Planes, Array], T]  # given a block's place, planes and validity
+type Work[T] = Callable[[Window, Planes, Array], T]  # given a block's place, planes and validity
 
 
 class Source(ABC):
@@ -54,18 +53,18 @@ class Source(ABC):
     holes: Holes
 
     @abstractmethod
-    def under(self, recipe: Recipe) -> "Source":
+    def under(self, recipe: Recipe) -> Source:
         """Return the source of a recipe that differs from the present one only in its groups."""
 
     @abstractmethod
-    def map(
+    def map[T](
         self,
         work: Work[T],
         names: Sequence[str],
         blocks: Sequence[Window],
         threads: int,
         ahead: int = 0,
-    ) -> Generator[T, None, None]:
+    ) -> Generator[T]:
         """Yield `work` of each of `cut`'s blocks, in order. Close the iterator when done."""
 
 
@@ -114,14 +113,14 @@ class SceneSource(Source):
         other._recipe = recipe
         return other
 
-    def map(
+    def map[T](
         self,
         work: Work[T],
         names: Sequence[str],
         blocks: Sequence[Window],
         threads: int,
         ahead: int = 0,
-    ) -> Generator[T, None, None]:
+    ) -> Generator[T]:
         """Read each row of blocks on the pool, while the row before it is being worked on."""
         maker = PlaneMaker(self._recipe, names)
         halo = maker.halo
@@ -203,14 +202,14 @@ class Stack(Source):
             "or with --model."
         )
 
-    def map(
+    def map[T](
         self,
         work: Work[T],
         names: Sequence[str],
         blocks: Sequence[Window],
         threads: int,
         ahead: int = 0,
-    ) -> Generator[T, None, None]:
+    ) -> Generator[T]:
         """Blocks are read here and not ahead: a block of planes is large."""
         indexes = [self.recipe.names.index(name) + 1 for name in names]
 

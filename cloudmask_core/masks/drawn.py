@@ -140,5 +140,5 @@ def _interpret(
 def _number_or_words(value: Any) -> float | str:
     try:
         return "" if value is None or np.isnan(float(value)) else float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return str(value).strip()

@@ -80,7 +80,7 @@ class Legend:
         listed = set(np.flatnonzero(np.bincount(self.table)).tolist())
         return (listed - {CLEAR} | self.extra if self.extra else listed) - {NONE, UNDEFINED}
 
-    def splitting(self, finer: Iterable[int]) -> "Legend":
+    def splitting(self, finer: Iterable[int]) -> Legend:
         """Return the legend of a mask whose clear pixels another file splits into `finer`."""
         return replace(self, extra=frozenset(finer))
 

@@ -32,7 +32,7 @@ class Grid:
     metres: tuple[float, float] | None
 
     @classmethod
-    def of(cls, dataset: Any, pixel_size: float | None = None) -> "Grid":
+    def of(cls, dataset: Any, pixel_size: float | None = None) -> Grid:
         """Return an open raster's grid; `pixel_size` serves where it has no CRS."""
         grid = cls(dataset.crs or None, dataset.transform, dataset.width, dataset.height, None)
         grid.check_size(name_of(dataset.name))
@@ -72,17 +72,17 @@ class Grid:
                 f"past the limit of {MAX_SIDE} a side."
             )
 
-    def at(self, size: float) -> "Grid":
+    def at(self, size: float) -> Grid:
         """Return the grid of `size` metre pixels that starts at the same corner and covers this."""
         x, y = (size / side for side in self.pixel_metres)
         width, height = math.ceil(self.width / x - 1e-6), math.ceil(self.height / y - 1e-6)
         return Grid(self.crs, self.transform * Affine.scale(x, y), width, height, (size, size))
 
-    def coarsened(self, size: float) -> "Grid":
+    def coarsened(self, size: float) -> Grid:
         """Return `at(size)`, or this grid if its pixels are about that large already, or larger."""
         return self.at(size) if size > self.pixel_size * SIZE_TOLERANCE else self
 
-    def crop(self, window: Window) -> "Grid":
+    def crop(self, window: Window) -> Grid:
         """Return the part of the grid under a window."""
         transform = self.transform * Affine.translation(window.col_off, window.row_off)
         return replace(self, transform=transform, width=window.width, height=window.height)
@@ -101,7 +101,7 @@ class Grid:
             return None
         return Window(left, top, right - left, bottom - top)
 
-    def pixels_in(self, other: "Grid") -> Affine:
+    def pixels_in(self, other: Grid) -> Affine:
         """Return the map from this grid's pixel coordinates to those of `other`."""
         return Affine(*(round(term, 9) for term in (~other.transform * self.transform)[:6]))
 

@@ -4,14 +4,12 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import numpy as np
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.errors import check_range
 
-T = TypeVar("T")
 Progress = Callable[[float], None]  # called with the share of the work that is done, 0 to 1
 
 DEFAULT_MAX_THREADS = 8  # each thread holds a block of planes, so memory grows with them
@@ -42,7 +40,7 @@ class Workers(ThreadPoolExecutor):
     def __exit__(self, *_: object) -> None:
         self.shutdown(cancel_futures=True)
 
-    def in_order(self, tasks: Iterable[Callable[[], T]], ahead: int = 0) -> Iterator[T]:
+    def in_order[T](self, tasks: Iterable[Callable[[], T]], ahead: int = 0) -> Iterator[T]:
         """Yield each task's result, with `ahead` more tasks waiting than there are threads."""
         running: deque[Future[T]] = deque()
         for task in tasks:

@@ -19,7 +19,7 @@ class Taps(NamedTuple):
         """The range of source positions in use."""
         return int(self.index.min()), int(self.index.max()) + 1
 
-    def counted_from(self, origin: int) -> "Taps":
+    def counted_from(self, origin: int) -> Taps:
         """Return the taps for a piece of the source that begins at `origin`."""
         return Taps((self.index - origin).astype(np.uint32), self.weight)
 

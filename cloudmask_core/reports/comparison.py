@@ -92,7 +92,11 @@ class Comparison:
         yield from (tag("p", note, class_="note") for note in self.notes)
         yield tag("h2", "Ranking")
         rows = [
-            [f"{place}. {m.name}", m.legend, *map(figure_text, FIGURES, headline(m.pool).values())]
+            [
+                f"{place}. {m.name}",
+                m.legend,
+                *map(figure_text, FIGURES, headline(m.pool).values(), strict=True),
+            ]
             for place, m in enumerate(ranked(self.maskers), 1)
         ]
         caption = f"By F1. The last four columns are those of {self.grouping.flagged}."

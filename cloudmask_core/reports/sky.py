@@ -41,7 +41,7 @@ class Summary:
     balanced_accuracy_spread: float | None
 
     @classmethod
-    def of(cls, figures: Array) -> "Summary":
+    def of(cls, figures: Array) -> Summary:
         """Summarise rows of plain and balanced accuracy."""
         means = figures.mean(axis=0).tolist()
         spreads = figures.std(axis=0, ddof=1).tolist() if len(figures) > 1 else [None, None]

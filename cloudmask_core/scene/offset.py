@@ -76,7 +76,7 @@ def _decide(
         return Declared.uniform(chosen, "--offset", quantification)
     if quantification == QUANTIFICATION:
         _check_scale(name, samples)
-        if any(map(_too_dark, samples, samples.values())):
+        if any(map(_too_dark, samples, samples.values(), strict=True)):
             return Declared.uniform(0, "pixels too dark to carry one")
     if declared is None and "B10" in samples:
         low, high = np.percentile(samples["B10"], [0.5, 5])

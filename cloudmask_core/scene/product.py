@@ -37,7 +37,7 @@ class Declared:
         source: str,
         quantification: float = QUANTIFICATION,
         certain: bool = True,
-    ) -> "Declared":
+    ) -> Declared:
         """Return the same offset for every band."""
         return cls(dict.fromkeys(BANDS, offset), source, quantification, certain)
 

@@ -18,7 +18,7 @@ class Examples:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, chosen: Array) -> "Examples":
+    def __getitem__(self, chosen: Array) -> Examples:
         return Examples(self.values[chosen], self.labels[chosen], self.new[chosen])
 
     def spread(self) -> Array:

@@ -27,7 +27,7 @@ class Neighbours:
         coerce(self, "f4 f4 i4")
 
     @classmethod
-    def of(cls, examples: Examples, projection: Array | None = None) -> "Neighbours":
+    def of(cls, examples: Examples, projection: Array | None = None) -> Neighbours:
         """Remember the examples."""
         order = np.argsort(examples.labels, kind="stable")
         values = (

@@ -1,4 +1,7 @@
-"""The plugin as users get it: from its zip, in a fresh profile of a real QGIS."""
+"""The plugin as users get it: from its zip, in a fresh profile of a real QGIS.
+
+These tests run in QGIS's Python. The core runs in the one that `CLOUDMASK_PYTHON` names.
+"""
 
 import importlib
 import json
@@ -11,8 +14,33 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from rasters import read
 
+from qgis_plugin import environments
 from scripts.build_plugin import build
+
+
+def in_the_core(*arguments):
+    python = Path(os.environ.get("CLOUDMASK_PYTHON", sys.executable))
+    variables = environments.without_qgis(os.environ, [], sys.platform)
+    variables |= environments.activation(python, variables["PATH"], sys.platform)
+    return subprocess.check_output([python, *map(str, arguments)], env=variables)
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Run the core's command with no QGIS in between, and return its result."""
+    return lambda *arguments: json.loads(
+        in_the_core("-m", "cloudmask_core", "--json", *arguments).splitlines()[-1]
+    )
+
+
+@pytest.fixture(scope="session")
+def simulated(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("simulated")
+    code = "import sys, pathlib, cloudmask_core.scene.simulated as s\n"
+    in_the_core("-c", code + "s.write_simulated(pathlib.Path(sys.argv[1]), 256, 3)", folder)
+    return read(folder / "simulated_scene.tif"), read(folder / "simulated_labels.tif")
 
 
 @pytest.fixture(scope="session")
@@ -28,7 +56,6 @@ def plugins(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("QGIS_CUSTOM_CONFIG_PATH", str(home))
         patch.setenv("QT_QPA_PLATFORM", "offscreen")
-        patch.delenv("CLOUDMASK_PYTHON", raising=False)
         subprocess.run(["qgis_process", "plugins", "enable", "cloudmask"], check=True)
         yield folder
 
@@ -67,6 +94,8 @@ def stock_qgis(request, plugins, tmp_path):
     command = [conda, "run", "--prefix", request.param, "qgis_process"]
     ours = ("PYTHONPATH", "GDAL_", "PROJ_", "QGIS_", "QT_PLUGIN", "CONDA_PREFIX", "CONDA_SHLVL")
     variables = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    # The core's Python is no longer chosen, but lies on the PATH as a system's own would.
+    variables["PATH"] += os.pathsep + str(Path(variables.pop("CLOUDMASK_PYTHON")).parent)
     variables["QGIS_CUSTOM_CONFIG_PATH"] = str(home)
     subprocess.run([*command, "plugins", "enable", "cloudmask"], env=variables, check=True)
     return run_with(command, variables), Path(request.param), home / "profiles/default"

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,6 @@ import pytest
 from filelock import FileLock
 from photos import write_located
 from rasters import SIX_BANDS, at, box, files_in, read, write, write_layer, write_mask, write_safe
-
-from cloudmask_core import jobs
-from cloudmask_core.classify.model import load_model
 
 
 def memory_layer(qgis, name, boxes):
@@ -104,7 +102,6 @@ def test_cancel_ends_the_work_and_leaves_nothing(qgis, processing, simulated, tm
 
 def test_a_chosen_python_is_used_and_a_missing_one_is_named(qgis, processing, scene, monkeypatch):
     inputs = {"INPUT": str(scene), "OUTPUT": "TEMPORARY_OUTPUT"}
-    monkeypatch.setenv("CLOUDMASK_PYTHON", sys.executable)
     assert processing.run("cloudmask:predict", inputs)["CLOUD_PERCENT"] > 0
     monkeypatch.setenv("CLOUDMASK_PYTHON", "no-such-python")
     with pytest.raises(qgis.QgsProcessingException, match="no-such-python, does not exist"):
@@ -142,10 +139,12 @@ def test_every_algorithm_has_its_texts(qgis):
         assert [p.name() for p in inputs if not p.help()] == [] or each.group() == "Example models"
 
 
-def test_a_subdataset_layer_and_band_layers_are_scenes(qgis, processing, simulated, tmp_path):
+def test_a_subdataset_layer_and_band_layers_are_scenes(
+    qgis, processing, command, simulated, tmp_path
+):
     bands = {b: (20, plane + 1000) for b, plane in zip(SIX_BANDS, simulated[0], strict=True)}
     safe = write_safe(tmp_path, bands)
-    expected = read(jobs.predict(safe, tmp_path / "expected.tif").output)
+    expected = read(command("predict", safe, "-o", tmp_path / "expected.tif")["output"])
     files = [qgis.QgsRasterLayer(str(path), "band") for path in safe.rglob("*.jp2")]
     first, *others = (qgis.QgsProject.instance().addMapLayer(layer).id() for layer in files)
     inputs = {"INPUT": first, "BAND_LAYERS": others, "OUTPUT": "TEMPORARY_OUTPUT"}
@@ -173,17 +172,19 @@ def test_a_new_training_layer_has_a_drop_down_and_trains(qgis, processing, scene
     inputs = {"INPUT": [str(scene)], "DRAWN": layer.id(), "ROUNDS": 2, "FOLDS": 0}
     model = processing.run("cloudmask:train", inputs | {"OUTPUT": "TEMPORARY_OUTPUT"})["OUTPUT"]
     layer.rollBack()
-    assert list(load_model(Path(model)).classes) == [2, 3, 4, 5, 6, 7]
+    classes = json.loads(zipfile.Path(model, "manifest.json").read_bytes())["classes"]
+    assert [each["code"] for each in classes] == [2, 3, 4, 5, 6, 7]
 
 
 def test_the_photo_layer_shows_the_photo_and_a_csv_layer_keeps_its_paths(
-    qgis, processing, cameras, tmp_path
+    qgis, processing, command, cameras, tmp_path
 ):
     write_located(tmp_path / "a.jpg")
     (tmp_path / "list.csv").write_text("file,note\na.jpg,x\n")
     uri = f"{(tmp_path / 'list.csv').as_uri()}?type=csv&geomType=none"
     table = qgis.QgsProject.instance().addMapLayer(qgis.QgsVectorLayer(uri, "t", "delimitedtext"))
-    model = jobs.sky_train(cameras[0], tmp_path / "m.cloudmask", descriptor="lbp").output
+    model = str(tmp_path / "m.cloudmask")
+    command("sky", "train", "--source", cameras[0], "--descriptor", "lbp", "-o", model)
     outputs = dict.fromkeys(["OUTPUT", "LAYER"], "TEMPORARY_OUTPUT")
     inputs = {"INPUT_LAYER": table.id(), "MODEL": model, **outputs}
     processing.runAndLoadResults("cloudmask:skyclassify", inputs)

@@ -2,19 +2,21 @@ import numpy as np
 import pytest
 from rasters import SIX_BANDS, box, files_in, read, write, write_layer, write_safe
 
-from cloudmask_core import choices, jobs
+from cloudmask_core import choices
 
 OURS = choices.LEGENDS.index("cloudmask")
 
 
-def test_a_safe_alone_gives_the_mask_that_python_gives(qgis_process, simulated, tmp_path):
+def test_a_safe_alone_gives_the_mask_that_the_command_gives(
+    qgis_process, command, simulated, tmp_path
+):
     bands = {b: (20, plane + 1000) for b, plane in zip(SIX_BANDS, simulated[0], strict=True)}
     safe = write_safe(tmp_path / "mes scènes", bands)
     results = qgis_process("predict", INPUT=safe, OUTPUT=tmp_path / "雲 mask.tif")
-    expected = jobs.predict(safe, tmp_path / "expected.tif")
-    assert np.array_equal(read(results["OUTPUT"]), read(expected.output))
-    assert results["CLOUD_PERCENT"] == expected.cloud_percent
-    assert results["WATER_PERCENT"] == expected.percentages["water"]
+    expected = command("predict", safe, "-o", tmp_path / "expected.tif")
+    assert np.array_equal(read(results["OUTPUT"]), read(expected["output"]))
+    assert results["CLOUD_PERCENT"] == expected["cloud_percent"]
+    assert results["WATER_PERCENT"] == expected["percentages"]["water"]
 
 
 def test_each_algorithm_feeds_the_next(qgis_process, scene, labels, tmp_path):

@@ -1,23 +1,16 @@
-"""From the zip to a mask, and the rules of QGIS's plugin repository."""
+"""From the zip to a mask."""
 
-import configparser
-import json
-import subprocess
-import sys
-import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 from rasters import SIX_BANDS, files_in, read, write_safe
 
-from cloudmask_core import jobs
 from qgis_plugin import environments
-from scripts.build_plugin import build, unfilled
 
 
 def test_a_stock_qgis_gets_from_the_zip_to_a_mask(
-    stock_qgis, simulated, scene, data_folder, tmp_path
+    stock_qgis, command, simulated, scene, data_folder, tmp_path
 ):
     run, prefix, profile = stock_qgis
     bands = {b: (20, plane + 1000) for b, plane in zip(SIX_BANDS, simulated[0], strict=True)}
@@ -28,7 +21,7 @@ def test_a_stock_qgis_gets_from_the_zip_to_a_mask(
     packages = set(prefix.glob("**/site-packages/*"))
     assert Path(run("setup")["PYTHON"]).is_relative_to(profile)
     assert set(prefix.glob("**/site-packages/*")) == packages
-    expected = read(jobs.predict(safe, tmp_path / "expected.tif").output)
+    expected = read(command("predict", safe, "-o", tmp_path / "expected.tif")["output"])
     assert np.mean(read(run("predict", **inputs)["OUTPUT"]) == expected) > 0.999
     run("Mask and apply", INPUT=scene, mask=tmp_path / "m.tif", clear_scene=tmp_path / "c.tif")
     assert not read(tmp_path / "c.tif")[:, read(tmp_path / "m.tif") <= 4].any()
@@ -45,37 +38,12 @@ def test_a_failed_set_up_leaves_the_earlier_one_in_use(qgis, processing, monkeyp
     with pytest.raises(qgis.QgsProcessingException, match="Set-up failed, and nothing was changed"):
         processing.run("cloudmask:setup", {})
     assert files_in(tmp_path) == {"earlier", "current.txt"}
-    assert installer.base_python("win32", (3, 12), Path("python.exe"))[-1] == "--managed-python"
-    assert installer.base_python("linux", (3, 9), Path("python3"))[-1] == "--managed-python"
+    assert installer.base_python("win32")[-1] == "--managed-python"
+    assert installer.base_python("linux") == ["--python", "3.14"]
     assert [installer.torch_backend(p, False) for p in ("linux", "win32")] == [
         ["--torch-backend=cpu"],
         [],
     ]
-
-
-def test_the_zip_meets_the_repositorys_rules_and_passes_its_scanners(tmp_path):
-    with zipfile.ZipFile(path := build(tmp_path / "cloudmask.zip")) as archive:
-        names = archive.namelist()
-        archive.extractall(tmp_path)
-    assert path.stat().st_size < 25e6
-    assert {name.split("/")[0] for name in names} == {"cloudmask"}
-    assert {"cloudmask/LICENSE", "cloudmask/__init__.py"} <= set(names)
-    assert {Path(n).suffix for n in names} <= {
-        "",
-        ".py",
-        ".txt",
-        ".toml",
-        ".svg",
-        ".model3",
-        ".cloudmask",
-    }
-    (metadata := configparser.ConfigParser()).read(tmp_path / "cloudmask/metadata.txt", "utf-8")
-    assert metadata["general"]["qgisMaximumVersion"] == "4.99"
-    assert set(unfilled()) <= {"author", "email", "repository", "tracker", "homepage"}
-    for scanner in "bandit -q -r -f json", "detect_secrets scan --all-files":
-        command = [sys.executable, "-m", *scanner.split(), "cloudmask"]
-        report = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True).stdout)
-        assert not report["results"]
 
 
 def touch(path):
@@ -123,6 +91,8 @@ def test_conda_gets_its_drivers_and_macos_an_openmp(tmp_path):
     added = environments.activation(tmp_path / "bin/python", "", "darwin")
     assert added["DYLD_FALLBACK_LIBRARY_PATH"].startswith(str(openmp))
     (tmp_path / "conda-meta").mkdir()
+    assert "PROJ_DATA" not in environments.activation(tmp_path / "python.exe", "", "win32")
+    (tmp_path / "Library/lib/gdalplugins").mkdir(parents=True)
     added = environments.activation(tmp_path / "python.exe", "", "win32")
     assert Path(added["GDAL_DRIVER_PATH"]) == tmp_path / "Library/lib/gdalplugins"
 

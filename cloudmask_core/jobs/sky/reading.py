@@ -5,19 +5,17 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.raster.stream import Progress, Workers
 from cloudmask_core.sky.photos import Photo, read_photo
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 MOST_WARNINGS = 20
 
 
-def each_photo(
+def each_photo[T](
     circles: Mapping[Path, float],
     work: Callable[[Photo], T],
     skipped: dict[str, str],
