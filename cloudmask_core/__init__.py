@@ -3,4 +3,4 @@
 The QGIS plugin imports this package for `choices`, so importing it loads nothing else.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

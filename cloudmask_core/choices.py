@@ -24,7 +24,7 @@ CLASS_COLOURS = {
 # In the order of ESA's band index.
 BANDS = ("B01", "B02", "B03", "B04", "B05", "B06", "B07", "B08", "B8A", "B09", "B10", "B11", "B12")
 DEFAULT_BANDS = ("B02", "B03", "B04", "B08")
-OFFSETS = ("auto", "0", "-1000")
+OFFSETS = ("auto", "0", "-1000", "1000")
 LEVELS = ("auto", "l1c", "l2a")
 
 FEATURE_GROUPS = {
@@ -70,6 +70,7 @@ LEGENDS = (
     "hls",
     "landsat-qa",
 )
+LEGEND_TAG = "CLOUDMASK_LEGEND"  # in the masks that we write
 
 GROUPINGS = ("contaminated", "cloud", "shadow", "with-snow")
 SCL_DARK = ("clear", "shadow", "nodata")  # Sen2Cor's 2: dark features, or terrain shadow since 2022

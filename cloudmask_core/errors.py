@@ -1,23 +1,33 @@
 """The one error that a user is meant to read."""
 
+import re
 import sys
 from importlib.util import find_spec
+
+
+def without_secrets(text: str) -> str:
+    """Take the login and the query out of each address in a text, and make the text printable."""
+    text = re.sub(r"(?i)(\b[a-z0-9+]{2,}:(?:[/\\]+))[^/\\\s]*@", r"\1", text)
+    text = re.sub(r"(?i)(vsicurl)\?\S*", r"\1", text)
+    # An address as users type it may have spaces before its query, and GDAL may give only its end.
+    text = re.sub(r"\?[^\s?]*=\S*?(?=[.,:)'\"]*(\s|$))", "", text)
+    text = re.sub(r"(?i)((?:https?|s3|gs|az|ftp):\S+?)\?\S*?(?=[.,:)'\"]*(\s|$))", r"\1", text)
+    text = re.sub(r"(?i)\b(password|pwd)=\S+", r"\1=...", text)
+    return text.encode(errors="backslashreplace").decode()
 
 
 class CloudmaskError(Exception):
     """A fault in the input or the surroundings. The message names the cause and the cure."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(without_secrets(message))
+
 
 class OffsetUnknownError(CloudmaskError):
-    """Neither metadata nor pixels settle whether a scene's values carry the +1000 offset."""
+    """Neither metadata nor pixels settle a scene's offset. `overcast` says that it is all white."""
 
-    def __init__(self, scene: str, overcast: bool) -> None:
-        super().__init__(
-            f"Cannot tell whether the values of {scene} carry the +1000 offset: "
-            "give --offset -1000 "
-            "for ESA's or Planetary Computer's files of baseline 04.00 or later, or --offset 0 for "
-            "older files and those from Earth Engine, Sentinel Hub or Earth Search."
-        )
+    def __init__(self, message: str, overcast: bool = False) -> None:
+        super().__init__(message)
         self.overcast = overcast
 
 
@@ -30,7 +40,9 @@ def check_choice(option: str, value: str | None, allowed: tuple[str, ...]) -> No
 def check_range(option: str, value: float | None, lowest: float, highest: float) -> None:
     """Refuse a number outside its limits; None stands for an option that was not given."""
     if value is not None and not lowest <= value <= highest:
-        raise CloudmaskError(f"{option} must be between {lowest:g} and {highest:g}, not {value:g}.")
+        raise CloudmaskError(
+            f"{option} must be between {lowest:.12g} and {highest:.12g}, not {value:.12g}."
+        )
 
 
 def check_deep(purpose: str, *more: str) -> None:
@@ -44,6 +56,10 @@ def check_deep(purpose: str, *more: str) -> None:
 
 def explain(error: Exception) -> str:
     """Return an error as a user should read it."""
+    return without_secrets(_in_words(error))
+
+
+def _in_words(error: Exception) -> str:
     if isinstance(error, ModuleNotFoundError):
         return (
             f"{sys.executable} lacks the package {error.name}: in QGIS, run Set up Cloudmask; "

@@ -10,13 +10,9 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
-
-# NumPy's error model leaves out the division checks, which would stop loops from vectorising.
-kernel = njit(nogil=True, cache=True, error_model="numpy")
-inline = njit(nogil=True, forceinline=True, error_model="numpy")
 
 Typed = tuple[Any, Callable[..., Any]] | None
 

@@ -156,7 +156,8 @@ def _apply(result: Result) -> list[str]:
 
 def _compare(result: Result) -> list[str]:
     rows = [[name, *map(figure_text, f, f.values())] for name, f in result["ranking"].items()]
-    return _table([["mask", *FIGURES.values()], *rows])
+    scored = f"Scored {result['scored']:,} pixels or points, {result['scored_percent']:.1f} %"
+    return [f"{scored} of the reference.", *_table([["mask", *FIGURES.values()], *rows])]
 
 
 _DESCRIPTIONS = {

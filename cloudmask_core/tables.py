@@ -32,6 +32,11 @@ def key(name: str) -> str:
     return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
+def class_key(name: str) -> str:
+    """As `key`, but also without stray punctuation at the ends, and with hyphens as spaces."""
+    return key(re.sub(r"(?<=\w)-(?=\w)", " ", name).strip(".,;:!'\"` \t。") or name)
+
+
 def read_table(path: Path, is_header: Callable[[Sequence[str]], bool], needs: str) -> Table:
     """Read from the first row whose keys satisfy `is_header`; `needs` says that in words."""
     from bs4 import UnicodeDammit  # noqa: PLC0415 - most jobs read no table

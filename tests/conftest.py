@@ -8,17 +8,31 @@ from rasters import SIX_BANDS, write, write_mask
 ROOT = Path(__file__).resolve().parents[1]
 
 
+def real_data():
+    """The folder that `CLOUDMASK_DATA` names, or else a shared/data beside or above the code."""
+    named = [Path(os.environ["CLOUDMASK_DATA"])] if "CLOUDMASK_DATA" in os.environ else []
+    places = named or [folder / "shared/data" for folder in (ROOT, *ROOT.parents)]
+    return next((place for place in places if (place / "products").is_dir()), None)
+
+
+def pytest_configure():
+    if not real_data() and os.environ.keys() & {"CLOUDMASK_DATA", "CLOUDMASK_REQUIRE_DATA"}:
+        raise pytest.UsageError("The real data is required, but no folder with products/ is found.")
+
+
+def pytest_report_header():
+    return f"real data: {real_data() or 'not found, so its tests skip'}"
+
+
 @pytest.fixture(scope="session")
 def data_folder():
-    return Path(os.environ.get("CLOUDMASK_DATA", ROOT.parent / "shared" / "data"))
+    return real_data() or ROOT / "shared/data"
 
 
 @pytest.fixture(scope="session")
-def data(data_folder):
+def data():
     """Real scenes, which are not in the repository."""
-    if not (data_folder / "products").is_dir():
-        pytest.skip("no real data: set CLOUDMASK_DATA")
-    return data_folder
+    return real_data() or pytest.skip("no real data: set CLOUDMASK_DATA")
 
 
 @pytest.fixture(scope="session")
@@ -37,7 +51,8 @@ def scene(simulated, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def labels(simulated, tmp_path_factory):
-    return write_mask(tmp_path_factory.mktemp("labels") / "labels.tif", simulated[1])
+    path = tmp_path_factory.mktemp("labels") / "labels.tif"
+    return write_mask(path, simulated[1], tags={"CLOUDMASK_LEGEND": "cloudmask"})
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,9 @@ def at(size=30, right=0, down=0):
     return Affine(size, 0, ORIGIN[0] + right, 0, -size, ORIGIN[1] - down)
 
 
-def write(path, values, names=None, transform=None, crs="EPSG:32631", driver="GTiff", **profile):
+def write(
+    path, values, names=None, transform=None, crs="EPSG:32631", driver="GTiff", tags=None, **profile
+):
     values = np.asarray(values)
     values = values[None] if values.ndim == 2 else values
     count, height, width = values.shape
@@ -28,6 +30,8 @@ def write(path, values, names=None, transform=None, crs="EPSG:32631", driver="GT
         dataset.write(values)
         if names:
             dataset.descriptions = names
+        if tags:
+            dataset.update_tags(**tags)
     return Path(path)
 
 

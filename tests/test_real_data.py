@@ -8,9 +8,10 @@ import pytest
 from rasters import about, read
 
 from cloudmask_core import jobs
+from cloudmask_core.choices import DEFAULT_BANDS
 from cloudmask_core.errors import OffsetUnknownError
+from cloudmask_core.scene.evidence import examine
 from cloudmask_core.scene.finding import find_product
-from cloudmask_core.scene.offset import decide_radiometry
 from cloudmask_core.scene.scene import SceneOptions
 
 
@@ -62,13 +63,14 @@ def test_any_bit_of_majas_clm_is_contaminated(data, tmp_path):
         assert np.array_equal(read(jobs.binarize(theia, tmp_path / "b.tif").output), read(path) > 0)
 
 
-def test_the_offset_of_every_indexed_chip_is_right_or_asked_for(data):
-    with (data / "unlabelled/index.csv").open(encoding="utf-8") as file:
+@pytest.mark.parametrize("folder", ["unlabelled", "varied"])
+def test_the_offset_of_every_indexed_chip_is_right_or_asked_for(data, folder):
+    with (data / folder / "index.csv").open(encoding="utf-8") as file:
         rows, found = list(csv.DictReader(file)), []
     for row in rows:
-        product = find_product(data / "unlabelled" / row["file"], SceneOptions())
+        product = find_product(data / folder / row["file"], SceneOptions())
         with suppress(OffsetUnknownError):
-            offset = decide_radiometry(product, ["B02"], None).offsets["B02"]
-            found.append(offset == float(row["offset"]))
+            told = examine(product, DEFAULT_BANDS, list(product.bands), None, None).radiometry
+            found.append((told.offset_of("B02"), told.fill) == (float(row["offset"]), None))
     assert all(found)
     assert len(found) > 0.8 * len(rows)

@@ -161,5 +161,5 @@ def test_dark_water_beside_cloud_is_data_and_is_decoded_once(tmp_path, monkeypat
 
     plane = np.where(np.indices((192, 192))[1] % 48 < 23, 3, 9000).astype(np.uint16)
     safe = write_safe(tmp_path, dict.fromkeys(SIX_BANDS[:4], (10, plane)), offset=0, tile=64)
-    monkeypatch.delattr(reader._File, "_redo")
+    monkeypatch.delattr(reader._Group, "_redo")
     assert jobs.predict(safe, tmp_path / "mask.tif").nodata_percent == 0

@@ -10,7 +10,8 @@ import numpy as np
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.classify.splits import ONES, PIXELS, WORDS, Splits, answer, scratch, shuffled
-from cloudmask_core.simd import inline, kernel, load, store
+from cloudmask_core.compiling import inline, kernel
+from cloudmask_core.simd import load, store
 
 DEPTH = 6
 LEAVES = 1 << DEPTH

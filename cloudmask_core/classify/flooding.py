@@ -10,7 +10,8 @@ import numpy as np
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.classify.splits import ONES, PIXELS, WORDS, Splits, answer, scratch, shuffled
-from cloudmask_core.simd import inline, kernel, load, multiply_add, store
+from cloudmask_core.compiling import inline, kernel
+from cloudmask_core.simd import load, multiply_add, store
 
 DEPTH = 12
 HALF = DEPTH // 2  # a path is spelled in two bytes

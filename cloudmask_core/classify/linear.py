@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cloudmask_core.arrays import Array, coerce
-from cloudmask_core.simd import kernel
+from cloudmask_core.compiling import kernel
 
 CHUNK = 1024  # pixels
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from cloudmask_core.arrays import Array, coerce
 from cloudmask_core.choices import BANDS
+from cloudmask_core.compiling import kernel
 from cloudmask_core.features.windows import decay
-from cloudmask_core.simd import kernel
 
 # What makes pixels alike: how far each plane may differ, and its floor if that is in logarithms.
 LIKENESS = {

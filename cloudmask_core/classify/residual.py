@@ -1,10 +1,13 @@
 """Training the ResNet, in a process of its own: torch and XGBoost crash in one on macOS."""
 
+import base64
+import io
 import os
 import subprocess  # nosec B404
 import sys
-import tempfile
+from contextlib import suppress
 from pathlib import Path
+from typing import IO, cast
 
 import numpy as np
 
@@ -24,31 +27,30 @@ def fit_resnet(task: Task, images: Array, form: str, start: ResNet | None) -> tu
     image, row and column of a label. In the patch form, an image is one patch.
     """
     paths = filter(None, [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")])
-    with tempfile.TemporaryDirectory() as folder:
-        given, made = Path(folder, "task.npz"), Path(folder, "weights.npz")
-        fields = {name: value for name, value in vars(task).items() if name != "progress"}
-        fields |= start.arrays if start else {}
-        np.savez(given, images=images, form=form, **fields)
-        with subprocess.Popen(  # nosec B603: our own module, and no shell
-            [sys.executable, "-P", "-m", TRAINER, given, made],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(paths), "PYTHONUTF8": "1"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            errors="replace",
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        ) as child:
-            last = "no message"
-            for line in child.stdout or ():  # if we end first, so does the child as it next prints
-                if line.startswith("done "):
-                    task.progress(float(line.split()[1]))
-                elif line.strip():
-                    last = line.strip()
-        if child.returncode:
-            raise CloudmaskError(f"Training the ResNet failed ({last}).")
-        with np.load(made) as stored:
-            arrays = dict(stored)
+    fields = {name: value for name, value in vars(task).items() if name != "progress"}
+    fields |= start.arrays if start else {}
+    np.savez(given := io.BytesIO(), images=images, form=form, **fields)
+    last, arrays = "no message", {}
+    # Pipes, and no files: a job that is killed would leave those behind.
+    with subprocess.Popen(  # nosec B603: our own module, and no shell
+        [sys.executable, "-P", "-m", TRAINER],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(paths), "PYTHONUTF8": "1"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+    ) as child:
+        with suppress(OSError), cast(IO[bytes], child.stdin) as pipe:  # its last line says why
+            pipe.write(given.getbuffer())
+        for line in child.stdout or ():  # if we end first, so does the child as it next prints
+            if line.startswith(b"done "):
+                task.progress(float(line.split()[1]))
+            elif line.startswith(b"weights "):
+                arrays = dict(np.load(io.BytesIO(base64.b64decode(line.split()[1]))))
+            elif line.strip():
+                last = line.decode(errors="replace").strip()
+    if child.returncode or not arrays:
+        raise CloudmaskError(f"Training the ResNet failed ({last}).")
     weight, bias = arrays.pop("head.weight"), arrays.pop("head.bias")
     head = Linear(np.arange(FEATURES), np.zeros(FEATURES), weight, bias)
     return ResNet(arrays, images.shape[1], form), head

@@ -1,5 +1,7 @@
 """The ResNet in torch, and the program that `residual.fit_resnet` runs to train it."""
 
+import base64
+import io
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -132,6 +134,7 @@ def train(task: Mapping[str, Any]) -> dict[str, Array]:
 
 
 if __name__ == "__main__":
-    given = {name: a if a.ndim else a.item() for name, a in np.load(sys.argv[1]).items()}
-    made: dict[str, Any] = train(given)
-    np.savez(sys.argv[2], **made)
+    stored = np.load(io.BytesIO(sys.stdin.buffer.read()))
+    made: dict[str, Any] = train({name: a if a.ndim else a.item() for name, a in stored.items()})
+    np.savez(result := io.BytesIO(), **made)
+    print("weights", base64.b64encode(result.getvalue()).decode())

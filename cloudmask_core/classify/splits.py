@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cloudmask_core.arrays import Array
-from cloudmask_core.simd import at_least, inline, kernel, load
+from cloudmask_core.compiling import inline, kernel
+from cloudmask_core.simd import at_least, load
 
 MAX_THRESHOLDS = 254
 MISSING = 255

@@ -7,7 +7,7 @@ import numpy as np
 
 from cloudmask_core.arrays import Array, coerce
 from cloudmask_core.classify import bitwise, flooding, splits
-from cloudmask_core.simd import kernel
+from cloudmask_core.compiling import kernel
 
 MAX_FOREST = 2000  # the fast kernel needs 16 kB a tree
 

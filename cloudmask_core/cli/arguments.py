@@ -35,6 +35,8 @@ def _scene_options(command: Any) -> None:
     add = group.add_argument
     add("--bands", metavar="B02,B03,...", help="names for an unnamed raster's bands; - skips one")
     add("--offset", choices=choices.OFFSETS, help="added to the values; auto stops if it is unsure")
+    scale = "the value that stands for a reflectance of 1, such as 10000 or 65535, or its inverse"
+    add("--scale", type=float, metavar="N", help=scale)
     add("--level", choices=choices.LEVELS, type=str.lower, help="the processing level")
     _raster_options(group)
 
@@ -103,7 +105,7 @@ def _labels_options(command: Any, repeated: bool) -> None:
         required=True,
         help=f"a raster, a layer, or a CSV of points{more}",
     )
-    add("--legend", action=action, help=f"of the labels: {LEGEND} (default cloudmask)")
+    add("--legend", action=action, help=f"of labels that are numbers: {LEGEND}")
     add("--field", help="the field of a layer that holds the class")
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cloudmask_core.arrays import Plane
+from cloudmask_core.compiling import kernel
 from cloudmask_core.features.windows import slide, trim
-from cloudmask_core.simd import kernel
 
 DARKEST_SUM = np.float32(0.02)  # keeps a ratio from blowing up over dark water
 

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from cloudmask_core.arrays import Array, Plane, Planes
+from cloudmask_core.compiling import inline, kernel
 from cloudmask_core.features.windows import RADIUS, SIZE
-from cloudmask_core.simd import inline, kernel
 
 NAMES = (
     "energy",

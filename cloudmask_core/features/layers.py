@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from cloudmask_core.arrays import Array
-from cloudmask_core.simd import inline, kernel, load, maximum, multiply_add, store
+from cloudmask_core.compiling import inline, kernel
+from cloudmask_core.simd import load, maximum, multiply_add, store
 
 LANES = 16  # channels come in multiples of this
 GROUP = 6  # pixels worked on together: their sums fill twelve of AVX2's sixteen registers

@@ -9,9 +9,10 @@ from functools import partial
 import numpy as np
 
 from cloudmask_core.arrays import Array, Plane, Planes
+from cloudmask_core.compiling import kernel
 from cloudmask_core.features.layers import LANES, Layers, Shapes, to_planes
 from cloudmask_core.features.windows import slide, trim
-from cloudmask_core.simd import kernel, load, maximum, multiply_add, store
+from cloudmask_core.simd import load, maximum, multiply_add, store
 
 BANDS = ("B02", "B03", "B04", "B08", "B10", "B11", "B12")
 REQUIRED = BANDS[:4]

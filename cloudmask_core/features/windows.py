@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cloudmask_core.arrays import Array, Plane
-from cloudmask_core.simd import inline, kernel
+from cloudmask_core.compiling import inline, kernel
 
 RADIUS = 2  # the paper's 5 x 5
 SIZE = 2 * RADIUS + 1

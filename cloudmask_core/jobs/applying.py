@@ -9,20 +9,20 @@ import numpy as np
 
 from cloudmask_core import choices
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.features.recipe import in_band_order
 from cloudmask_core.jobs.flagging import Flagger
 from cloudmask_core.jobs.opening import MaskOptions, open_mask
 from cloudmask_core.jobs.recipes import chosen_bands
 from cloudmask_core.masks.groupings import FLAG, parse_grouping
 from cloudmask_core.masks.legends import NONE
-from cloudmask_core.raster.files import PathName, gdal_settings, located
+from cloudmask_core.raster.files import PathName
+from cloudmask_core.raster.gdal import gdal_settings
 from cloudmask_core.raster.grid import tiles
 from cloudmask_core.raster.output import TILE, Outputs, create_raster
 from cloudmask_core.raster.stream import Progress, no_progress, thread_count
-from cloudmask_core.scene.bands import check_count, parse_bands
-from cloudmask_core.scene.finding import SceneName, find_product, only_file
-from cloudmask_core.scene.scene import SceneOptions, check_bands
-from cloudmask_core.scene.stored import Stored, StoredProduct, declare_offset
+from cloudmask_core.scene.clues import MASKED_TAG
+from cloudmask_core.scene.copying import SceneCopy
+from cloudmask_core.scene.finding import SceneName
+from cloudmask_core.scene.scene import SceneOptions
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +49,7 @@ def apply(
     use_bands: str | Sequence[str] | None = None,
     bands: str | Sequence[str] | None = None,
     offset: str | int = "auto",
+    scale: float | None = None,
     level: str = "auto",
     pixel_size: float | None = None,
     threads: int | None = None,
@@ -56,47 +57,50 @@ def apply(
 ) -> ApplyResult:
     """Copy a scene's values, names, type, scale and offset, less what a mask flags or leaves out.
 
-    A product's bands, or those of `use_bands`, are joined on the grid of the finest. `bands`,
-    `offset` and `level` are only recorded in the output: no value is converted.
+    A product's bands, or those of `use_bands`, are joined on the grid of the finest. No value is
+    converted: the scale and offset that `predict` would use are recorded as the output's tags.
     """
-    options, threads = SceneOptions(bands, offset, level, pixel_size), thread_count(threads)
+    options, threads = SceneOptions(bands, offset, level, pixel_size, scale), thread_count(threads)
     mask_options, group = (
         MaskOptions(scl_dark, scl_unclassified, pixel_size),
         parse_grouping(grouping),
     )
     with (
         gdal_settings(threads),
-        _open(scene, use_bands, options) as stored,
+        SceneCopy(scene, use_bands and chosen_bands(use_bands), options) as copy,
         open_mask(mask, legend, mask_options) as reader,
-        Outputs([*stored.files, mask, *reader.files]) as outputs,
+        Outputs([*copy.stored.files, mask, *reader.files]) as outputs,
     ):
+        stored = copy.stored
         grid, flagger = stored.grid, Flagger(stored.grid, group, buffer)
         reader.place_on(grid, stored.name)
         flagger.announce(reader)
         path = outputs.add_raster(output)
-        names, scales, offsets, units, tags = zip(*(b.values() for b in stored.bands), strict=True)
-        about = stored.tags | {"CLOUDMASK_MASKED": f"{group.flagged}, from {reader.name}"}
+        names, scales, offsets, units = (
+            [band[key] for band in stored.bands] for key in ("name", "scale", "offset", "unit")
+        )
+        about = stored.tags | {MASKED_TAG: f"{group.flagged}, from {reader.name}"}
         predictor = 3 if stored.dtype.kind == "f" else 2
         counts = np.zeros(3, np.int64)  # valid in the scene; of those, flagged and uncovered
         with create_raster(
             path, grid, names, stored.dtype.name, stored.nodata, about, predictor=predictor
         ) as file:
             file.scales, file.offsets, file.units = scales, offsets, units
-            for index, own in enumerate(tags, 1):
-                file.update_tags(index, **own)
+            for index, own in enumerate(stored.bands, 1):
+                file.update_tags(index, **own["tags"])
             for strip in flagger.strips:
                 meanings = flagger.read(partial(reader.read_on, majority=True), strip)
                 for part in tiles(strip, TILE, grid.width):
-                    values = stored.read(*part.toranges()[0])
+                    values, valid = copy.read(*part.toranges()[0])
                     here = meanings[part.row_off - strip.row_off :][: part.height]
                     flagged, uncovered = (here & FLAG).view(bool), here == NONE
-                    valid = (values[0] != stored.nodata) & (values[0] == values[0])
                     counts += [
                         np.count_nonzero(valid & kind) for kind in (True, flagged, uncovered)
                     ]
-                    np.copyto(values, stored.nodata, "unsafe", where=flagged | uncovered)
+                    np.copyto(values, stored.nodata, "unsafe", where=flagged | uncovered | ~valid)
                     file.write(values, window=part)
                     progress((part.row_off + part.height) / grid.height)
+        copy.check_for_seams()
         if counts[0] == counts[2]:
             raise CloudmaskError(f"{reader.name} and {stored.name} share no valid pixel.")
     _, masked, left_out = (100 * counts / counts[0]).round(3).tolist()
@@ -105,28 +109,3 @@ def apply(
             "The mask has no class for %.1f %% of the scene, which is nodata too.", left_out
         )
     return ApplyResult(outputs.final(path), masked, left_out)
-
-
-def _open(
-    scene: SceneName, use_bands: str | Sequence[str] | None, options: SceneOptions
-) -> Stored | StoredProduct:
-    stored: Stored | StoredProduct
-    if not (raster := only_file(scene)):
-        product = find_product(scene, options)
-        wanted = chosen_bands(use_bands) if use_bands else in_band_order(list(product.bands))
-        check_bands(product, wanted or choices.DEFAULT_BANDS, stand_ins=False)
-        stored = StoredProduct(product, list(wanted), options.pixel_size)
-    elif use_bands:
-        raise CloudmaskError("--use-bands is for products: a single raster keeps all its bands.")
-    else:
-        stored = Stored(located(raster), options.pixel_size)
-        if options.bands:
-            names = parse_bands(options.bands, "--bands", gaps=True)
-            check_count(stored.name, len(stored.bands), names)
-            for band, name in zip(stored.bands, names, strict=True):
-                band["name"] = name or band["name"]
-    if str(options.offset).lower() != "auto" and stored.dtype.kind != "f":
-        declare_offset(stored, float(options.offset))
-    if options.level.lower() != "auto":
-        stored.tags["CLOUDMASK_LEVEL"] = options.level.upper()
-    return stored

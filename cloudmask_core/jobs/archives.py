@@ -6,40 +6,28 @@ import re
 from collections import Counter
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from inspect import signature
 from pathlib import Path
 from typing import Any
 
-from cloudmask_core.choices import CLASS_NAMES
 from cloudmask_core.classify.model import load_model
 from cloudmask_core.errors import CloudmaskError, explain
 from cloudmask_core.jobs import resuming
 from cloudmask_core.jobs.cluster import on_cluster
 from cloudmask_core.jobs.lists import listed
 from cloudmask_core.jobs.prediction import check_options, predict
+from cloudmask_core.jobs.summary import SceneOutcome, write_summary
 from cloudmask_core.raster.files import LAYER_MARK, PathName, existing
-from cloudmask_core.raster.output import Outputs
+from cloudmask_core.raster.output import LONGEST_NAME, on_disk
 from cloudmask_core.raster.remote import identity, name_of, shown
 from cloudmask_core.raster.stream import Progress, no_progress, part_of
-from cloudmask_core.reports.sheets import write_sheet
 from cloudmask_core.scene.finding import MASK_ENDING, scenes_in
-from cloudmask_core.scene.scene import SceneOptions
+from cloudmask_core.scene.scene import SceneOptions, where_unproved
 
 log = logging.getLogger(__name__)
 
-SUMMARY = "summary.csv"
-
-
-@dataclass(frozen=True)
-class SceneOutcome:
-    """`status` is masked, kept (from an earlier run) or failed; percentages are `predict`'s."""
-
-    scene: str
-    status: str
-    mask: str | None = None
-    percentages: dict[str, float | None] = field(default_factory=dict)
-    error: str | None = None
+LONGEST_STEM = LONGEST_NAME - len(f"_12345678{MASK_ENDING}")
 
 
 @dataclass(frozen=True)
@@ -64,9 +52,10 @@ def predict_folder(
     """Write NAME_mask.tif for each scene, and summary.csv. `options` are those of `predict`.
 
     A folder or a pattern stands for the scenes in it. A mask is kept if its scene, its options and
-    the file itself are as they were. `scheduler` is the address of a Dask cluster.
+    the file itself are as they were. `offset` serves the scenes whose own cannot be told.
+    `scheduler` is the address of a Dask cluster.
     """
-    folder, options = Path(output).resolve(), _settled(options)
+    folder, options = on_disk(output), _settled(options)
     reading = SceneOptions(*(options[each.name] for each in fields(SceneOptions)))
     found = {identity(scene): scene for each in listed(scenes) for scene in scenes_in(each, folder)}
     if not found:
@@ -90,12 +79,12 @@ def predict_folder(
                 done[scene] = _finished(scene, outcome, tasks[scene][1], keys[scene])
                 progress(number / len(tasks))
         outcomes = [done[scene] for scene in masks]
-        _write_summary(folder / SUMMARY, outcomes)
+        summary = write_summary(folder, dict(zip(masks.values(), outcomes, strict=True)))
     failures = [each for each in outcomes if each.error]
     if len(failures) == len(outcomes):
         raise CloudmaskError(f"No scene could be masked. The first: {failures[0].error}")
     masked = len(outcomes) - len(failures)
-    return PredictFolderResult(str(folder), str(folder / SUMMARY), masked, len(failures), outcomes)
+    return PredictFolderResult(str(folder), str(summary), masked, len(failures), outcomes)
 
 
 def _settled(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -122,7 +111,8 @@ def _mask_paths(scenes: Sequence[str], folder: Path) -> dict[str, Path]:
         inside = re.fullmatch(r"MTD_MSIL.*\.xml|manifest\.safe", name_of(scene), re.IGNORECASE)
         name = name_of(os.path.dirname(scene) if inside else scene)
         name = re.sub(r"(\.(safe|zip|tiff?|jp2|vrt|img|(geo)?json))+$", "", name, flags=re.I)
-        stems[scene] = re.sub(r'[<>:"|?*\x00-\x1f]', "_", name)
+        name = re.sub(r'[<>:"|?*\x00-\x1f\ud800-\udfff]', "_", name)
+        stems[scene] = name.encode()[:LONGEST_STEM].decode(errors="ignore")
     counts = Counter(stem.casefold() for stem in stems.values())
     for scene, stem in stems.items():
         own = resuming.digest(identity(scene))
@@ -139,7 +129,10 @@ def _mask(
 ) -> dict[str, float | None] | str:
     """Return the percentages, or else what went wrong. This is what a worker runs."""
     try:
-        result = predict(scene, path, **options, progress=progress)
+        result = where_unproved(
+            lambda offset: predict(scene, path, **{**options, "offset": offset}, progress=progress),
+            options["offset"],
+        )
     except Exception as error:  # whatever one scene does, the others go on
         return explain(error)
     whole = {"cloud": result.cloud_percent, "nodata": result.nodata_percent}
@@ -162,19 +155,6 @@ def _finished(scene: str, outcome: Any, staged: Path, key: str) -> SceneOutcome:
             return SceneOutcome(shown(scene), "masked", str(mask), outcome)
         except (CloudmaskError, OSError) as error:
             outcome = explain(error)
-    outcome += f" {mask.name} is from an earlier run." * mask.exists()
+    outcome += f" {mask.name} is from an earlier run." * bool(resuming.owner(mask))
     log.warning("%s failed: %s", name_of(scene), outcome)
     return SceneOutcome(shown(scene), "failed", error=outcome)
-
-
-def _write_summary(path: Path, outcomes: Sequence[SceneOutcome]) -> None:
-    present = {name for each in outcomes for name in each.percentages}
-    names = [name for name in ("cloud", *CLASS_NAMES.values()) if name in present]
-    names += [*sorted(present - {*names, "nodata"}), "nodata"]
-    head = ["scene", "status", "mask", *(f"{n.replace(' ', '_')}_percent" for n in names), "error"]
-    rows = [
-        [o.scene, o.status, o.mask and name_of(o.mask), *map(o.percentages.get, names), o.error]
-        for o in outcomes
-    ]
-    with Outputs([]) as outputs:
-        write_sheet(outputs.add(path), [head, *rows], missing="")

@@ -6,12 +6,14 @@ from functools import partial
 import numpy as np
 
 from cloudmask_core import choices
+from cloudmask_core.choices import LEGEND_TAG
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.jobs.flagging import Flagger
 from cloudmask_core.jobs.opening import MaskOptions, open_mask
 from cloudmask_core.masks.groupings import FLAG, parse_grouping
-from cloudmask_core.masks.legends import LEGEND_TAG, NONE
-from cloudmask_core.raster.files import PathName, gdal_settings
+from cloudmask_core.masks.legends import NONE
+from cloudmask_core.raster.files import PathName
+from cloudmask_core.raster.gdal import gdal_settings
 from cloudmask_core.raster.output import Classes, Outputs, create_class_raster
 from cloudmask_core.raster.stream import Progress, Workers, no_progress, thread_count
 
@@ -51,7 +53,7 @@ def binarize(
         grid, flagger = reader.grid, Flagger(reader.grid, group, buffer)
         flagger.announce(reader)
         strips, valid, contaminated = flagger.strips, 0, 0
-        tags = {LEGEND_TAG: group.legend, "CLOUDMASK_BUFFER": f"{buffer:g}"}
+        tags = {LEGEND_TAG: group.legend_from(reader.legend), "CLOUDMASK_BUFFER": f"{buffer:g}"}
         with Outputs([mask, *reader.files]) as outputs:
             path = outputs.add_raster(output)
             with (

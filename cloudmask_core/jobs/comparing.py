@@ -18,8 +18,10 @@ from cloudmask_core.masks.comparison import Figures, MaskerScores, headline, ran
 from cloudmask_core.masks.groupings import expressible, parse_grouping
 from cloudmask_core.masks.legends import Legend
 from cloudmask_core.masks.tally import NO_VERDICT
-from cloudmask_core.raster.files import PathName, gdal_settings
-from cloudmask_core.raster.output import PAGES, Classes, Outputs, create_class_raster
+from cloudmask_core.raster.files import PathName
+from cloudmask_core.raster.gdal import gdal_settings
+from cloudmask_core.raster.output import PAGES, Classes, Outputs, create_class_raster, is_ours
+from cloudmask_core.raster.remote import shown
 from cloudmask_core.raster.stream import Progress, no_progress, part_of, thread_count
 from cloudmask_core.reports.comparison import Comparison, verdict_classes
 
@@ -33,6 +35,7 @@ class CompareResult:
     """`maskers` are in the order given; `ranking` has each one's pooled figures, best first.
 
     `classes` names and colours the values of the disagreement rasters, one for each scene.
+    `scored` pixels or points are valid in all; they are `scored_percent` of the references'.
     """
 
     output: str
@@ -43,6 +46,8 @@ class CompareResult:
     scenes: list[str]
     maskers: list[MaskerScores]
     ranking: dict[str, Figures]
+    scored: int
+    scored_percent: float
 
 
 def compare(
@@ -120,7 +125,11 @@ def compare(
         ]
         scenes = _distinct(references)
         pictures = [scene.pictures for scene in counted]
-        comparison = Comparison(scenes, reference_legends, maskers, group, buffer, notes, pictures)
+        scored = maskers[0].pool.total
+        share = scored / sum(scene.labelled for scene in counted)
+        comparison = Comparison(
+            scenes, reference_legends, maskers, group, buffer, notes, pictures, share
+        )
         comparison.write_page(report)
         if sheet:
             comparison.write_table(sheet)
@@ -133,6 +142,8 @@ def compare(
         scenes,
         maskers,
         {masker.name: headline(masker.pool) for masker in ranked(maskers)},
+        scored,
+        round(100 * share, 3),
     )
 
 
@@ -178,7 +189,7 @@ def _titles(
 
 def _distinct(sources: Sequence[PathName]) -> list[str]:
     """Name files by their names, or by their folders too where those are the same."""
-    paths = [Path(os.path.abspath(source)) for source in sources]
+    paths = [Path(os.path.abspath(shown(str(source)))) for source in sources]
     names = [path.name for path in paths]
     return _unique(
         names if len(set(names)) == len(names) else ["/".join(p.parts[-2:]) for p in paths]
@@ -189,8 +200,14 @@ def _unique(names: Sequence[str]) -> list[str]:
     return [f"{n} ({i})" if names.count(n) > 1 else n for i, n in enumerate(names, 1)]
 
 
-def _numbered(path: PathName | None, count: int) -> list[Path]:
+def _numbered(path: PathName | None, count: int) -> list[PathName]:
     if not path:
         return []
     first = Path(path)
-    return [first, *(first.with_stem(f"{first.stem}_{n}") for n in range(2, count + 1))]
+    others = [first.with_stem(f"{first.stem}_{n}") for n in range(2, count + 1)]
+    if taken := [other for other in others if other.exists() and not is_ours(other)]:
+        raise CloudmaskError(
+            f"A later scene's disagreement map would replace {taken[0]}, which Cloudmask did not "
+            "write: choose another name."
+        )
+    return [path, *others]

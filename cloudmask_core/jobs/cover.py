@@ -28,6 +28,11 @@ class Cover:
         """The number of pixels that have a class."""
         return sum(self.counts.values()) - self.counts[NODATA]
 
+    @property
+    def nodata_percent(self) -> float:
+        """The share of all the pixels that have no class."""
+        return round(100 * self.counts[NODATA] / max(sum(self.counts.values()), 1), 3)
+
     def percent(self, *codes: int) -> float | None:
         """Return the share of the valid pixels that have one of these codes."""
         if not self.valid or self.counts.keys().isdisjoint(codes):

@@ -1,6 +1,7 @@
 """The stream from a source's planes to rows of a mask on the output grid."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
 from itertools import islice
 
@@ -8,7 +9,7 @@ import numpy as np
 from rasterio.windows import Window
 
 from cloudmask_core.arrays import Array, Planes
-from cloudmask_core.choices import NODATA
+from cloudmask_core.choices import GROUND, NODATA, SHADOW
 from cloudmask_core.classify.model import Model
 from cloudmask_core.jobs.sources import Source, cut
 from cloudmask_core.masks import decision
@@ -17,6 +18,19 @@ from cloudmask_core.raster.stream import Progress, Strips
 from cloudmask_core.raster.taps import Taps, smooth_taps
 
 MOST_AHEAD = 6  # blocks that keep the threads busy while rows are written; each pins its inputs
+SHADOW_REACH = 4.5  # times a model's pixel size, past which it finds little of the shadow
+
+log = logging.getLogger(__name__)
+
+
+def visible_classes(model: Model, source: Source) -> dict[int, str]:
+    """Return the model's classes, less shadow where the scene is too coarse for it to be found."""
+    classes, size = dict(model.classes), source.work.pixel_size
+    coarse = size > SHADOW_REACH * model.recipe.pixel_size
+    if coarse and classes.keys() > {SHADOW, GROUND}:
+        log.warning("Pixels of %.0f m are too coarse to find shadow, so the mask has none.", size)
+        del classes[SHADOW]
+    return classes
 
 
 class Masking(ExitStack):
@@ -29,6 +43,7 @@ class Masking(ExitStack):
         self,
         source: Source,
         model: Model,
+        classes: Mapping[int, str],
         grid: Grid,
         window: Window,
         sensitivity: float,
@@ -37,7 +52,7 @@ class Masking(ExitStack):
     ) -> None:
         super().__init__()
         self._source, self._model, self._grid, self._window = source, model, grid, window
-        self._codes, self._sensitivity, self._progress = list(model.classes), sensitivity, progress
+        self._codes, self._sensitivity, self._progress = list(classes), sensitivity, progress
         self._to = to = grid.pixels_in(source.work)
         rows, (left, right) = window.toranges()
         across = smooth_taps(left, right, to.a, to.c, source.work.width)
@@ -74,7 +89,11 @@ class Masking(ExitStack):
         """Return a block's probabilities, with its codes as one more plane."""
         strip = np.zeros((len(self._codes) + 1, *valid.shape), np.uint16)
         if valid.any():
-            strip[:-1] = decision.quantise(self._model.probabilities(planes), valid)
+            shares, known = self._model.probabilities(planes), list(self._model.classes)
+            if len(known) > len(self._codes):
+                shares[known.index(GROUND)] += shares[known.index(SHADOW)]
+                shares = np.delete(shares, known.index(SHADOW), axis=0)
+            strip[:-1] = decision.quantise(shares, valid)
             strip[-1] = decision.decide(strip[:-1], self._codes, self._sensitivity)
         return strip
 

@@ -1,16 +1,20 @@
 """Opening a mask or labels, whatever form they come in."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cloudmask_core import choices
+from cloudmask_core.choices import LEGEND_TAG
 from cloudmask_core.errors import CloudmaskError, check_choice
-from cloudmask_core.masks.legends import LEGEND_TAG, Legend, parse_legend
+from cloudmask_core.masks.legends import Legend, parse_legend
 from cloudmask_core.masks.maja import MajaReader, find_clm
 from cloudmask_core.masks.reader import MaskReader
-from cloudmask_core.raster.files import LAYER_MARK, PathName, existing, open_raster
+from cloudmask_core.raster.files import LAYER_MARK, PathName, located
 from cloudmask_core.raster.grid import check_pixel_size
+from cloudmask_core.raster.reader import Raster
+from cloudmask_core.raster.remote import is_remote, name_of
 from cloudmask_core.scene.finding import find_product, only_file
 from cloudmask_core.scene.scene import SceneOptions
 from cloudmask_core.tables import TABLE_SUFFIXES
@@ -45,33 +49,32 @@ class MaskOptions:
         return legend
 
 
-def open_mask(
-    source: PathName, legend: str | None, options: MaskOptions, usual: str | None = None
-) -> MaskReader:
+def open_mask(source: PathName, legend: str | None, options: MaskOptions) -> MaskReader:
     """Open a raster, an L2A product's SCL or a Theia product's CLM.
 
     The legend may be left out for those products, and for rasters that Cloudmask wrote.
     """
-    path = existing(source)
-    if path.is_dir() and (clm := find_clm(path)):
+    name = located(source)
+    path = Path(name_of(name) if is_remote(name) else name)
+    if os.path.isdir(name) and (clm := find_clm(path)):
         return MajaReader(clm, _of_product(clm, legend, "maja", options), options.pixel_size)
-    if legend and "_CLM_R" in path.name and not path.is_dir():
+    if legend and "_CLM_R" in path.name and os.path.isfile(name):
         return MajaReader(path, options.legend(legend), options.pixel_size)
-    if not only_file(path):
-        product = find_product(path, SceneOptions())
+    if not only_file(source):
+        product = find_product(source, SceneOptions())
         if not product.scene_classification:
             raise CloudmaskError(f"{product.name} has no SCL: only L2A products hold one.")
         chosen = _of_product(path, legend, "sen2cor", options)
         return MaskReader(product.scene_classification, chosen, options.pixel_size)
     if not legend:
-        with open_raster(path) as dataset:
-            legend = dataset.tags().get(LEGEND_TAG, usual)
+        with Raster(name) as dataset:
+            legend = dataset.tags().get(LEGEND_TAG)
     if not legend:
         raise CloudmaskError(
             f"Name the legend of {path.name}, which is never guessed: "
             f"{', '.join(choices.LEGENDS)}, or a mapping such as 0=clear,1=cloud."
         )
-    return MaskReader(path, options.legend(legend), options.pixel_size)
+    return MaskReader(name, options.legend(legend), options.pixel_size)
 
 
 def _of_product(path: Path, given: str | None, own: str, options: MaskOptions) -> Legend:
@@ -83,7 +86,7 @@ def _of_product(path: Path, given: str | None, own: str, options: MaskOptions) -
 
 def is_layer(source: PathName) -> bool:
     """Whether a source is named like a vector layer."""
-    suffix = Path(source).suffix.lower()
+    suffix = Path(name_of(source)).suffix.lower()
     return LAYER_MARK in str(source) or suffix in VECTOR_SUFFIXES + TABLE_SUFFIXES
 
 
@@ -94,12 +97,9 @@ def open_labels(
     options: MaskOptions,
     training: bool = False,
 ) -> Labels:
-    """As `open_mask`, or polygons or points with their class in `field`.
-
-    Labels for `training` have our own codes unless a legend is named.
-    """
+    """As `open_mask`, or polygons or points with their class in `field`."""
     if not is_layer(source):
-        return open_mask(source, legend, options, "cloudmask" if training else None)
+        return open_mask(source, legend, options)
     from cloudmask_core.masks.drawn import DrawnLabels  # noqa: PLC0415 - slow to load
 
     return DrawnLabels(source, options.legend(legend) if legend else None, field, training)

@@ -23,15 +23,20 @@ if TYPE_CHECKING:
     from cloudmask_core.masks.drawn import DrawnLabels
 
 PICTURE_SIDE = 420
+LEAST_SHARE = 0.01  # of the reference, that must be scored
 DOT = 2  # a point's radius in a picture
 
 
 @dataclass(frozen=True)
 class Counted:
-    """A tally for each mask, and small pictures of flagged meanings: the reference's first."""
+    """A tally for each mask, and small pictures of flagged meanings: the reference's first.
+
+    `labelled` counts the reference's valid pixels or points, whether they were scored or not.
+    """
 
     tallies: Array
     pictures: Array
+    labelled: int
 
 
 class Overlay:
@@ -55,11 +60,12 @@ class Overlay:
     def count(self, disagreement: Any, threads: int, progress: Progress) -> Counted:
         """Count over the pixels valid in all; write the verdicts to an open raster, if given."""
         strips, tallies = self._flagger.strips, np.zeros((len(self._masks), 256, 256), np.int64)
-        pictures = []
+        pictures, labelled = [], 0
         with Workers(threads) as workers:
             tasks = (partial(self._strip, strip, bool(disagreement)) for strip in strips)
             for strip, (counted, codes) in zip(strips, workers.in_order(tasks), strict=True):
                 tallies += counted.tallies
+                labelled += counted.labelled
                 pictures.append(counted.pictures)
                 if disagreement:
                     disagreement.write(codes, 1, window=strip)
@@ -70,25 +76,45 @@ class Overlay:
             raise CloudmaskError(
                 f"{self._reference.name} and {names} share no valid pixel: check their legends."
             )
+        if not (isinstance(self._reference, MaskReader) and self._reference.grid == self.grid):
+            labelled = max(labelled, self._reference.count_valid())
+        self._check_share(int(tallies[0].sum()), labelled)
         picture = np.concatenate(pictures, axis=1)
-        return Counted(tallies, self._with_dots(self._points, picture) if self._points else picture)
+        picture = self._with_dots(self._points, picture) if self._points else picture
+        return Counted(tallies, picture, labelled)
+
+    def _check_share(self, scored: int, labelled: int) -> None:
+        """Refuse a sliver. A small mask that lies within a large reference is none."""
+        if scored >= LEAST_SHARE * labelled:
+            return
+        pixel = np.prod(self.grid.metres or 1)
+        sizes = (m.count_valid() * np.prod(m.grid.metres or 1) / pixel for m in self._masks)
+        if self._points or scored < 10 * LEAST_SHARE * min(sizes):
+            raise CloudmaskError(
+                f"Only {scored:,} of the {labelled:,} valid pixels or points of "
+                f"{self._reference.name} have a class in every mask, which is too few to score: "
+                "check that the files cover the same place."
+            )
 
     def _strip(self, strip: Window, judge: bool) -> tuple[Counted, Array | None]:
         masks = [self._flagger.read(mask.read_on, strip) for mask in self._masks]
         if self._points:
             rows, columns, said = self._flagged(self._points, self.grid.crop(strip))
+            labelled = len(said)
             said *= np.all([mask[rows, columns] for mask in masks], axis=0)
             reference = np.zeros_like(masks[0])
             reference[rows, columns] = said
             tallies = [tally(said, mask[rows, columns]) for mask in masks]
         else:
             reference = self._flagger.read(self._reference.read_on, strip)
+            labelled = int(np.count_nonzero(reference))
             for mask in masks:
                 reference *= mask != NONE
             tallies = [tally(reference.ravel(), mask.ravel()) for mask in masks]
         thinned = np.s_[-strip.row_off % self._step :: self._step, :: self._step]
         pictures = np.stack([plane[thinned] for plane in (reference, *masks)])
-        return Counted(np.stack(tallies), pictures), verdicts(reference, masks) if judge else None
+        counted = Counted(np.stack(tallies), pictures, labelled)
+        return counted, verdicts(reference, masks) if judge else None
 
     def _flagged(self, points: DrawnLabels, grid: Grid) -> tuple[Array, Array, Array]:
         """A point has no extent, so the buffer does not apply to it."""

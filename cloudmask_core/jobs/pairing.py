@@ -21,7 +21,7 @@ from cloudmask_core.masks.legends import Legend
 from cloudmask_core.masks.reader import MaskReader
 from cloudmask_core.raster.files import PathName
 from cloudmask_core.scene.product import Product
-from cloudmask_core.scene.scene import SceneOptions
+from cloudmask_core.scene.scene import SceneOptions, where_unproved
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class Pair(Labelled):
 def pair_up(
     sources: Sequence[Source], labels: Sequence[PathName], legend: object, field: str | None
 ) -> list[Pair]:
-    """Check each scene's labels. Numbers with no legend named are taken for our own codes."""
+    """Check each scene's labels."""
     if len(sources) != len(labels):
         raise CloudmaskError(
             "Each scene needs one raster or layer of labels, "
@@ -73,11 +73,18 @@ def open_all(
 
     Such a scene can never prove its own, and a tenth more or less leaves it a white scene.
     """
+
+    def with_offset(found: Product | Stack, offset: str | int) -> Source:
+        return open_source(found, recipe, recipe.names, replace(options, offset=offset))
+
     opened: dict[int, Source] = {}
     overcast: dict[int, OffsetUnknownError] = {}
     for index, found in enumerate(inputs):
         try:
-            opened[index] = open_source(found, recipe, recipe.names, options)
+            attempt = partial(with_offset, found)
+            opened[index] = (
+                where_unproved(attempt, options.offset) if inputs[1:] else attempt(options.offset)
+            )
         except OffsetUnknownError as error:
             if not error.overcast:
                 raise
@@ -86,10 +93,10 @@ def open_all(
     for index, unknown in overcast.items():
         if offsets not in ({"0"}, {"-1000"}):
             raise unknown
-        shared = replace(options, offset=str(next(iter(offsets))))
+        shared = str(next(iter(offsets)))
         log.warning(
             "%s is too bright to show its offset, so it is trained on with the other scenes' %s.",
-            *(inputs[index].name, shared.offset),
+            *(inputs[index].name, shared),
         )
-        opened[index] = open_source(inputs[index], recipe, recipe.names, shared)
+        opened[index] = with_offset(inputs[index], shared)
     return [opened[index] for index in range(len(inputs))]

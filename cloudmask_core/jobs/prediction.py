@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,18 +13,18 @@ from rasterio.windows import Window
 
 from cloudmask_core import choices
 from cloudmask_core.arrays import Array
-from cloudmask_core.choices import CLASS_COLOURS, HIGH_CLOUD, LOW_CLOUD, NODATA, SHADOW
+from cloudmask_core.choices import CLASS_COLOURS, HIGH_CLOUD, LEGEND_TAG, LOW_CLOUD, NODATA, SHADOW
 from cloudmask_core.classify.model import Model, load_model
 from cloudmask_core.classify.starter import load_starter, starter_for
 from cloudmask_core.errors import CloudmaskError, check_range
 from cloudmask_core.jobs.cover import Cover, StudyArea
-from cloudmask_core.jobs.masking import Masking
+from cloudmask_core.jobs.masking import Masking, visible_classes
 from cloudmask_core.jobs.recipes import check_resolution
 from cloudmask_core.jobs.sources import Source, find_input, open_source
 from cloudmask_core.masks import decision
 from cloudmask_core.masks.cleanup import Cleanup
-from cloudmask_core.masks.legends import LEGEND_TAG
-from cloudmask_core.raster.files import PathName, existing, gdal_settings
+from cloudmask_core.raster.files import PathName, existing
+from cloudmask_core.raster.gdal import gdal_settings
 from cloudmask_core.raster.grid import Grid, tiles
 from cloudmask_core.raster.output import (
     TILE,
@@ -76,6 +76,7 @@ def predict(
     study_area: PathName | None = None,
     bands: str | Sequence[str] | None = None,
     offset: str | int = "auto",
+    scale: float | None = None,
     level: str = "auto",
     pixel_size: float | None = None,
     threads: int | None = None,
@@ -89,24 +90,21 @@ def predict(
     square metres are removed, and then cloud and shadow grow by `buffer` metres. `extent` is
     xmin, xmax, ymin, ymax in the scene's CRS, or QGIS's text for it, which may end in `[EPSG:n]`.
     """
-    options, threads = SceneOptions(bands, offset, level, pixel_size), thread_count(threads)
+    options, threads = SceneOptions(bands, offset, level, pixel_size, scale), thread_count(threads)
     check_options(resolution, sensitivity)
     with gdal_settings(threads):
-        found = find_input(scene, options)
-        model_path, loaded = choose_model(model, found.bands)
-        source = open_source(found, loaded.recipe, loaded.plane_names, options)
-        check_level(loaded, source)
+        model_path, loaded, source = open_with_model(scene, model, options)
         grid = source.grid.at(resolution) if resolution else source.grid
         grid.check_size(f"The mask at {grid.pixel_size:g} m")
         cleanup = Cleanup(grid.pixel_metres, buffer, min_area)
         window = _extent_window(grid, extent)
         wider = grid.cover(grid.crop(window).bounds, margin=cleanup.halo) or window
-        target, classes = grid.crop(window), loaded.classes
+        target, classes = grid.crop(window), visible_classes(loaded, source)
         area = StudyArea(study_area, target, classes) if study_area else None
         cover = area.whole if area else Cover(classes)
         tags = {**source.tags, "CLOUDMASK_MODEL": model_path.name}
 
-        with Outputs([*source.files, model_path]) as outputs, ExitStack() as files:
+        with Outputs([*source.files, model_path, study_area]) as outputs, ExitStack() as files:
             mask_path = outputs.add_raster(output)
             shares_path = outputs.add_raster(probabilities) if probabilities else None
             doubt_path = outputs.add_raster(uncertainty) if uncertainty else None
@@ -118,7 +116,7 @@ def predict(
             )
             write_shares = _share_writer(files, (shares_path, doubt_path), target, classes, tags)
             masking = files.enter_context(
-                Masking(source, loaded, grid, wider, sensitivity, threads, progress)
+                Masking(source, loaded, classes, grid, wider, sensitivity, threads, progress)
             )
             for part, mask in _cleaned(masking, cleanup, window, wider, write_shares):
                 mask_file.write(mask, 1, window=part)
@@ -136,7 +134,7 @@ def predict(
         cover.percentages,
         cover.percent(LOW_CLOUD, HIGH_CLOUD),
         cover.percent(SHADOW),
-        round(100 * cover.counts[NODATA] / sum(cover.counts.values()), 3),
+        cover.nodata_percent,
         [polygon.percentages for polygon in area.each] if area else [],
     )
 
@@ -171,16 +169,27 @@ def _share_writer(
     return write if any(paths) else None
 
 
-def choose_model(given: PathName | None, bands: Collection[str]) -> tuple[Path, Model]:
-    """Load the user's model, or else the bundled one that suits these bands."""
-    if given is not None:
-        return existing(given), load_model(existing(given))
-    path = starter_for(bands)
-    log.info("Using the bundled model %s.", path.stem)
-    return path, load_starter(path)
+def open_with_model(
+    scene: SceneName,
+    given: PathName | None,
+    options: SceneOptions,
+    prepare: Callable[[Model], Model] = lambda model: model,
+) -> tuple[Path, Model, Source]:
+    """Open a scene for the user's model, or else for the bundled one that suits its bands."""
+    found = find_input(scene, options)
+    path = starter_for(found.bands) if given is None else existing(given)
+    model = prepare(load_starter(path) if given is None else load_model(path))
+    source = open_source(found, model.recipe, model.plane_names, options)
+    if given is None:
+        if (better := starter_for(source.bands)) != path:  # as a band has turned out to be empty
+            path, model = better, prepare(load_starter(better))
+            source = source.under(model.recipe)
+        log.info("Using the bundled model %s.", path.stem)
+    _check_level(model, source)
+    return path, model, source
 
 
-def check_level(model: Model, source: Source) -> None:
+def _check_level(model: Model, source: Source) -> None:
     """Refuse a scene of a processing level that the model has never seen."""
     if model.levels and source.level and source.level not in model.levels:
         raise CloudmaskError(

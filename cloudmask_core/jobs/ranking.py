@@ -21,7 +21,8 @@ from cloudmask_core.jobs.lists import listed
 from cloudmask_core.jobs.sources import Stack, find_input
 from cloudmask_core.jobs.study import FITTERS, Study, StudyOptions
 from cloudmask_core.masks.scores import score
-from cloudmask_core.raster.files import PathName, gdal_settings
+from cloudmask_core.raster.files import PathName
+from cloudmask_core.raster.gdal import gdal_settings
 from cloudmask_core.raster.output import PAGES, Outputs
 from cloudmask_core.raster.stream import Progress, no_progress, part_of, thread_count
 from cloudmask_core.reports.ranking import Entry, write_ranking_page, write_ranking_table

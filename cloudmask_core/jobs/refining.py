@@ -2,22 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from cloudmask_core.arrays import Array
-from cloudmask_core.choices import GROUND
 from cloudmask_core.classify.model import Model, save_model
 from cloudmask_core.classify.refinement import Refinement
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.jobs.pairing import Pair, pair_up, skipped
-from cloudmask_core.jobs.prediction import check_level, choose_model
+from cloudmask_core.jobs.prediction import open_with_model
 from cloudmask_core.jobs.recipes import with_groups
 from cloudmask_core.jobs.samples import draw_samples, gather
-from cloudmask_core.jobs.sources import find_input, open_source
 from cloudmask_core.jobs.study import Table
-from cloudmask_core.masks.legends import CLEAR, SHADOW, meaning_of, name_of
-from cloudmask_core.raster.files import PathName, gdal_settings
+from cloudmask_core.masks.legends import model_meanings, name_of
+from cloudmask_core.raster.files import PathName
+from cloudmask_core.raster.gdal import gdal_settings
 from cloudmask_core.raster.output import Outputs
 from cloudmask_core.raster.stream import Progress, no_progress, part_of, thread_count
 from cloudmask_core.scene.finding import SceneName
@@ -49,6 +49,7 @@ def refine(
     field: str | None = None,
     bands: str | Sequence[str] | None = None,
     offset: str | int = "auto",
+    scale: float | None = None,
     level: str = "auto",
     pixel_size: float | None = None,
     threads: int | None = None,
@@ -59,13 +60,9 @@ def refine(
     `labels` are polygons, points or a raster, and may hold only one class. With no `model`, the
     bundled one that suits the scene is refined. A refined model can be refined again.
     """
-    options, threads = SceneOptions(bands, offset, level, pixel_size), thread_count(threads)
+    options, threads = SceneOptions(bands, offset, level, pixel_size, scale), thread_count(threads)
     with gdal_settings(threads):
-        found = find_input(scene, options)
-        origin, base = choose_model(model, found.bands)
-        base, so_far = _ready(base)
-        source = open_source(found, base.recipe, base.plane_names, options)
-        check_level(base, source)
+        origin, base, source = open_with_model(scene, model, options, _ready)
         (pair,) = pair_up([source], [labels], legend, field)
         with Outputs([*pair.files, origin]) as outputs:
             path = outputs.add(output)
@@ -85,7 +82,9 @@ def refine(
             )
             weights = 1 / np.sqrt(PIXELS_AN_OBSERVATION * sizes[shape])
             before = table.predict(base, usable)
-            refinement = so_far.fitted(before, planes[usable].T, allowed, weights)
+            refinement = cast(Refinement, base.refinement).fitted(
+                before, planes[usable].T, allowed, weights
+            )
             history = [
                 *base.provenance.get("refined_on", ()),
                 {"scene": source.name, "labels": pair.name},
@@ -106,21 +105,19 @@ def refine(
     )
 
 
-def _ready(model: Model) -> tuple[Model, Refinement]:
-    """Return the model with the planes that a refinement needs, and its refinement so far."""
+def _ready(model: Model) -> Model:
+    """Return the model with a refinement, which may be empty, and the planes that it needs."""
     if model.refinement:
-        return model, model.refinement
+        return model
     recipe = with_groups(model.recipe, f"{model.recipe.groups}+S+C")
     always = replace(recipe, bands=recipe.required, groups="S+C").names
     refinement = Refinement.empty(recipe.names, always, len(model.classes))
-    return replace(model.on(recipe), refinement=refinement), refinement
+    return replace(model.on(recipe), refinement=refinement)
 
 
 def _allowed(model: Model, meanings: Array, pair: Pair) -> Array:
     """Return which of the model's classes (classes, pixels) would be right for each pixel."""
-    classes = {code: meaning_of(name, 1 << code) for code, name in model.classes.items()}
-    if classes.get(GROUND) == CLEAR and not any(kind & SHADOW for kind in classes.values()):
-        classes[GROUND] |= SHADOW  # a cloud-or-clear model's clear
+    classes = model_meanings(model.classes)
     allowed = np.array(list(classes.values()))[:, None] & meanings > 0
     for meaning in meanings[~allowed.any(axis=0)][:1].tolist():
         raise CloudmaskError(

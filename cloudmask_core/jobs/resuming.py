@@ -15,12 +15,18 @@ from cloudmask_core import __version__
 from cloudmask_core.choices import RUN_VARIABLE, STAGING_PREFIX
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.jobs.sources import find_input
-from cloudmask_core.raster.files import LAYER_MARK, gdal_settings
-from cloudmask_core.raster.output import publish
-from cloudmask_core.raster.remote import address, identity
+from cloudmask_core.raster.files import LAYER_MARK
+from cloudmask_core.raster.gdal import gdal_settings
+from cloudmask_core.raster.origins import files_behind
+from cloudmask_core.raster.output import is_ours, publish
+from cloudmask_core.raster.reader import Raster
+from cloudmask_core.raster.remote import address, identity, shown
+from cloudmask_core.scene.clues import OFFSET_TAG
+from cloudmask_core.scene.loose import is_raster
 from cloudmask_core.scene.scene import SceneOptions
 
 RECORDS = ".cloudmask"
+HARMLESS = (".aux.xml", ".ovr", ".aux", ".rrd")
 
 
 @contextmanager
@@ -55,13 +61,21 @@ def state(scene: str, options: SceneOptions) -> str:
     try:
         with gdal_settings(1):
             found = find_input(scene, options)
+            files = sorted(set(files_behind(found.files)))
+            # QGIS writes statistics and pyramids when it merely shows a file, so what counts is
+            # what an .aux.xml makes of its raster.
+            described = [_description(f) for f in files if is_raster(f)]
+        stats = [(f, f.stat()) for f in files if not f.name.lower().endswith(HARMLESS)]
     except CloudmaskError, OSError:
         return ""  # masking it will say why
-    files = {Path(file) for file in found.files if os.path.isfile(file)}
-    # QGIS writes these when it merely shows a file.
-    stats = [(f, f.stat()) for f in sorted(files) if not f.name.endswith((".aux.xml", ".ovr"))]
-    said = (found.bands, found.level, getattr(found, "declared", None))
+    said = (found.bands, found.level, getattr(found, "declared", None), described)
     return digest([said, *((str(f), stat.st_size, stat.st_mtime_ns) for f, stat in stats)])
+
+
+def _description(path: Path) -> object:
+    with Raster(path) as r:
+        place = r.crs and r.crs.wkt, tuple(r.transform)
+        return place, r.nodatavals, r.scales, r.offsets, r.alpha, r.tags().get(OFFSET_TAG)
 
 
 def fingerprint(options: Mapping[str, Any]) -> str:
@@ -105,6 +119,32 @@ def recalled(mask: Path, key: str) -> dict[str, float | None] | None:
 
 def keep(staged: Path, mask: Path, scene: str, key: str, shares: Mapping[str, object]) -> None:
     """Give a finished mask its name. The record goes first, so that no mask is ever without one."""
-    record = {"owner": digest(identity(scene)), "stamp": _stamp(staged, key), "shares": shares}
+    record: dict[str, object] = {
+        "owner": digest(identity(scene)),
+        "stamp": _stamp(staged, key),
+        "shares": shares,
+    }
+    record |= {"scene": shown(scene), "file": _stamp(staged, "")}
+    if owner(mask) == "" and not is_ours(mask):
+        raise CloudmaskError(f"{mask.name} is not a mask of Cloudmask's: move it away.")
     _record_of(mask).write_text(json.dumps(record))
     publish(staged, mask)
+
+
+def noted(mask: Path) -> tuple[str | None, dict[str, float | None] | None]:
+    """Return a mask's scene and percentages, if it is as a run left it."""
+    record = _record(mask)
+    untouched = record and record.get("file") == _stamp(mask, "")
+    return (record.get("scene"), record.get("shares")) if untouched else (None, None)
+
+
+def remember_table(staged: Path, table: Path) -> None:
+    """Record the summary that is about to appear, beside the one that it replaces."""
+    known = [digest(path.read_bytes()) for path in (staged, table) if path.exists()]
+    _record_of(table).write_text(json.dumps({"contents": known}))
+
+
+def table_is_untouched(table: Path) -> bool | None:
+    """Whether a summary is as a run left it; None if there is no record of it."""
+    known = _record(table).get("contents")
+    return digest(table.read_bytes()) in known if isinstance(known, list) else None

@@ -18,16 +18,19 @@ from rasterio.windows import Window
 
 from cloudmask_core.archive import DAMAGE, array_bytes, bytes_array
 from cloudmask_core.arrays import Array, Planes
+from cloudmask_core.choices import DEFAULT_BANDS
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.features.recipe import ALIGNMENT, PlaneMaker, Recipe, aligned
-from cloudmask_core.raster.files import PathName, open_raster, reading
+from cloudmask_core.raster.files import PathName
 from cloudmask_core.raster.grid import SIZE_TOLERANCE, Grid, tiles
+from cloudmask_core.raster.reader import Raster
 from cloudmask_core.raster.stream import Strips, Workers
 from cloudmask_core.scene import haze
 from cloudmask_core.scene.finding import SceneName, find_product, only_file
-from cloudmask_core.scene.product import Product
+from cloudmask_core.scene.product import QUANTIFICATION, Product
 from cloudmask_core.scene.reader import Holes, SceneReader
 from cloudmask_core.scene.scene import Scene, SceneOptions, open_scene
+from cloudmask_core.scene.seams import Seams
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +49,7 @@ class Source(ABC):
 
     name: str
     files: Sequence[PathName]
+    bands: tuple[str, ...]
     level: str | None
     tags: Mapping[str, str]
     grid: Grid
@@ -82,7 +86,7 @@ class SceneSource(Source):
     def __init__(self, scene: Scene, recipe: Recipe) -> None:
         self._scene, self._recipe = scene, recipe
         self.name, self.files = scene.product.name, scene.product.files
-        self.level, self.tags = scene.level, scene.tags
+        self.level, self.tags, self.bands = scene.level, scene.tags, tuple(scene.bands)
         self.grid, self.work = scene.grid, scene.grid.coarsened(recipe.pixel_size)
         self.holes = Holes(scene.grid)
         if self.work.pixel_size > recipe.pixel_size * SIZE_TOLERANCE:
@@ -91,6 +95,7 @@ class SceneSource(Source):
                 *(self.name, recipe.pixel_size, round(self.work.pixel_size, 1)),
             )
         self._dark: dict[str, float] = {}
+        self._may_be_mixed = scene.may_be_mixed
         if recipe.correction == "dos1" and scene.level == "l2a":
             log.info("%s is corrected already, so it gets no DOS1.", self.name)
         elif recipe.correction == "dos1":
@@ -101,11 +106,26 @@ class SceneSource(Source):
 
     def _dark_objects(self) -> dict[str, float]:
         """They come from the whole scene, whatever part of it is masked."""
-        bands, work = list(self._scene.bands), self.work
-        with SceneReader(self._scene, bands, work, (0, work.width), self.holes) as reader:
-            spans = (strip.toranges()[0] for strip in tiles(work.whole, READ_ROWS, work.width))
-            dark = haze.dark_objects((reader.read(*span) for span in spans), len(bands))
+        bands = list(self._scene.bands)
+        dark = haze.dark_objects(self._scan(bands), len(bands))
         return dict(zip(bands, dark.tolist(), strict=True))
+
+    def _scan(self, bands: Sequence[str]) -> Iterator[Planes]:
+        """Yield the whole scene in strips, and refuse it at the end if it has a seam."""
+        work = self.work
+        seams = Seams(self.name, work.height, work.width)
+        with SceneReader(self._scene, bands, work, (0, work.width), self.holes) as reader:
+            for strip in tiles(work.whole, READ_ROWS, work.width):
+                planes = reader.read(*strip.toranges()[0])
+                self._show(seams, strip.row_off, bands, planes)
+                yield planes
+        seams.check()
+        self._may_be_mixed = False
+
+    def _show(self, seams: Seams, top: int, bands: Sequence[str], planes: Planes) -> None:
+        if self._may_be_mixed and "B02" in bands:
+            offset = self._scene.radiometry.offset_of("B02")
+            seams.see(top, dict(zip(bands, planes, strict=True)), QUANTIFICATION, offset)
 
     def under(self, recipe: Recipe) -> Source:
         """Return the same scene with other groups."""
@@ -143,20 +163,38 @@ class SceneSource(Source):
                 )
             return work(block, *maker(reflectance, (block.height, block.width)))
 
+        seams = Seams(self.name, spans[-1][1] - spans[0][0], right - left)
+
+        def read(top: int, bottom: int) -> Planes:
+            planes = reader.read(top, bottom)
+            self._show(seams, top - spans[0][0], maker.bands, planes)
+            return planes
+
         def tasks() -> Iterator[Callable[[], T]]:
             coming = workers.submit(strips.parts, *spans[0])
             for index, row in enumerate(rows, 1):
                 parts = coming.result()
                 if index < len(rows):
                     coming = workers.submit(strips.parts, *spans[index])
+                elif self._may_be_mixed:
+                    self._check_for_seams(seams, blocks)
                 yield from (partial(run, block, parts) for block in row)
 
         with (
             SceneReader(self._scene, maker.bands, self.work, (left, right), self.holes) as reader,
             Workers(threads) as workers,
         ):
-            strips = Strips(reader.read, spans[0][0], spans[-1][1], READ_ROWS)
+            strips = Strips(read, spans[0][0], spans[-1][1], READ_ROWS)
             yield from workers.in_order(tasks(), ahead)
+
+    def _check_for_seams(self, seams: Seams, blocks: Sequence[Window]) -> None:
+        """A part with no dark pixel may lie wholly beyond a seam, so then the rest is read too."""
+        seams.check()
+        part = sum(b.width * b.height for b in blocks) < self.work.width * self.work.height
+        if part and not seams.saw_dark and not self._scene.radiometry.offset_of("B02"):
+            for _ in self._scan([band for band in DEFAULT_BANDS if band in self._scene.bands]):
+                pass
+        self._may_be_mixed = False
 
 
 @dataclass
@@ -172,12 +210,7 @@ class Stack(Source):
     def __post_init__(self) -> None:
         self.name, self.files, self.work = self.path.name, [self.path], self.grid
         self.level = {"L1C": "l1c", "L2A": "l2a"}.get(self.tags.get("CLOUDMASK_LEVEL", ""))
-        self.holes = Holes(self.grid)
-
-    @property
-    def bands(self) -> tuple[str, ...]:
-        """The bands that the planes were made from."""
-        return self.recipe.bands
+        self.holes, self.bands = Holes(self.grid), self.recipe.bands
 
     def under(self, recipe: Recipe) -> Source:
         """Return the stack, if it has the planes."""
@@ -215,13 +248,13 @@ class Stack(Source):
 
         def tasks() -> Iterator[Callable[[], T]]:
             for block in blocks:
-                with reading(self.path):
-                    planes = dataset.read(indexes, window=block, out_dtype=np.float32)
+                planes = np.empty((len(indexes), block.height, block.width), np.float32)
+                dataset.read(indexes, block, planes)
                 missing = np.isnan(planes).all(axis=0)
                 self.holes.mark(missing, self.grid.crop(block))
                 yield partial(work, block, planes, ~missing)
 
-        with open_raster(self.path) as dataset, Workers(threads) as workers:
+        with Raster(self.path) as dataset, Workers(threads) as workers:
             yield from workers.in_order(tasks())
 
 
@@ -240,7 +273,7 @@ def find_input(scene: SceneName, options: SceneOptions) -> Product | Stack:
     if not ((raster := only_file(scene)) and os.path.isfile(raster)):
         return find_product(scene, options)
     path = Path(raster).absolute()
-    with open_raster(path) as dataset:
+    with Raster(path) as dataset:
         tags, names = dataset.tags(), dataset.descriptions
         if RECIPE_TAG not in tags:
             return find_product(path, options)

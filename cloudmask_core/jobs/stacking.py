@@ -13,7 +13,8 @@ from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.features.recipe import Recipe
 from cloudmask_core.jobs.recipes import RecipeOptions
 from cloudmask_core.jobs.sources import SceneSource, Stack, cut, find_input, tag_stack
-from cloudmask_core.raster.files import PathName, existing, gdal_settings
+from cloudmask_core.raster.files import PathName, existing
+from cloudmask_core.raster.gdal import gdal_settings
 from cloudmask_core.raster.output import Outputs, check_space, create_raster
 from cloudmask_core.raster.stream import Progress, no_progress, thread_count
 from cloudmask_core.scene.finding import SceneName
@@ -41,6 +42,7 @@ def features(
     model: PathName | None = None,
     bands: str | Sequence[str] | None = None,
     offset: str | int = "auto",
+    scale: float | None = None,
     level: str = "auto",
     pixel_size: float | None = None,
     threads: int | None = None,
@@ -52,7 +54,7 @@ def features(
     preset or the recipe of `model` say otherwise. Deep comes from that model's ResNet, or else
     from the bundled one.
     """
-    options, threads = SceneOptions(bands, offset, level, pixel_size), thread_count(threads)
+    options, threads = SceneOptions(bands, offset, level, pixel_size, scale), thread_count(threads)
     native = Recipe(choices.DEFAULT_BANDS, choices.STACK_FEATURES, 0)
     usual = load_model(existing(model)).recipe if model else native
     recipe = RecipeOptions(features, use_bands, resolution, correction, preset).over(usual)

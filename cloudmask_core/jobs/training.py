@@ -16,7 +16,8 @@ from cloudmask_core.errors import CloudmaskError, check_choice
 from cloudmask_core.features.recipe import Recipe, parse_groups
 from cloudmask_core.jobs.study import Study, StudyOptions
 from cloudmask_core.masks.scores import Scores, score
-from cloudmask_core.raster.files import PathName, gdal_settings
+from cloudmask_core.raster.files import PathName
+from cloudmask_core.raster.gdal import gdal_settings
 from cloudmask_core.raster.output import PAGES, Outputs
 from cloudmask_core.raster.stream import Progress, no_progress, part_of, thread_count
 from cloudmask_core.reports.training import write_training_report

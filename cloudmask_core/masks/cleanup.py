@@ -7,8 +7,8 @@ import numpy as np
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.choices import GROUND, HIGH_CLOUD, LOW_CLOUD, NODATA, SHADOW
+from cloudmask_core.compiling import kernel
 from cloudmask_core.errors import CloudmaskError, check_range
-from cloudmask_core.simd import kernel
 
 MAX_REACH = 2000  # pixels
 CODES = 8

@@ -6,9 +6,9 @@ import numpy as np
 
 from cloudmask_core.arrays import Array, Planes
 from cloudmask_core.choices import HIGH_CLOUD, NODATA, SHADOW
+from cloudmask_core.compiling import inline, kernel
 from cloudmask_core.raster.resample import resample
 from cloudmask_core.raster.taps import Taps
-from cloudmask_core.simd import inline, kernel
 
 CERTAIN = 65_535  # probabilities travel as uint16; they are all 0 where there is no data
 

@@ -1,15 +1,15 @@
 """Labels that were drawn as polygons or points, read as meanings on any grid."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import numpy as np
 import shapely
 
 from cloudmask_core.arrays import Array
-from cloudmask_core.choices import CLASS_NAMES
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.masks import legends
 from cloudmask_core.masks.legends import ANY, CLEAR, CLOUD, MAX_VALUE, NONE, SHADOW, Legend
@@ -42,6 +42,12 @@ class DrawnLabels(ExitStack):
         self.skipped["no class"] = int(np.sum(self.meanings == NONE)) - self.skipped.total()
         if not self.meanings.any():
             raise CloudmaskError(f"{self.name} has no feature with both a shape and a class.")
+        self._skip(
+            _disputed(layer.shapes, self.meanings, training),
+            "the same shape as one of another class",
+        )
+        if not self.meanings.any():
+            raise CloudmaskError(f"Every shape in {self.name} is there twice, with two classes.")
         self.only_points = not shapely.get_dimensions(layer.shapes[self.meanings > 0]).any()
 
     def _skip(self, features: Array, cause: str) -> None:
@@ -55,6 +61,7 @@ class DrawnLabels(ExitStack):
         self._grid, shapes = grid, self._layer.shapes_in(grid)
         inside = np.zeros(len(shapes), bool)
         inside[ShapeIndex(shapes).touching(grid)] = True
+        self._size = partial(_size, shapes[self.meanings > 0], grid)
         self._skip(~inside, "a place outside the raster")
         if not self.meanings.any():
             raise CloudmaskError(f"{self.name} does not overlap {other}: check both files' CRS.")
@@ -64,6 +71,10 @@ class DrawnLabels(ExitStack):
         shapes = shapes.copy()
         shapes[self.meanings == NONE] = None
         self._index = ShapeIndex(shapes)
+
+    def count_valid(self) -> int:
+        """Return the points, or else the pixels in the shapes, on the grid or beyond it."""
+        return self._size()
 
     def features_on(self, grid: Grid, small: bool = False) -> Array:
         """Return each pixel's feature, from 1. With `small`, every polygon has at least a pixel."""
@@ -86,6 +97,25 @@ class DrawnLabels(ExitStack):
         return rows[inside], columns[inside], self.meanings[near[owner[inside]]]
 
 
+def _disputed(shapes: Array, meanings: Array, training: bool) -> Array:
+    """Mark shapes that are drawn twice with different classes. A comparison scores every point."""
+    judged = np.flatnonzero((meanings > 0) & (training | (shapely.get_dimensions(shapes) > 0)))
+    keys = shapely.to_wkb(shapely.normalize(shapes[judged])).tolist()
+    said: defaultdict[bytes, set[int]] = defaultdict(set)
+    for shape, meaning in zip(keys, meanings[judged].tolist(), strict=True):
+        said[shape].add(meaning)
+    disputed = np.zeros(len(shapes), bool)
+    disputed[judged] = [len(said[shape]) > 1 for shape in keys]
+    return disputed
+
+
+def _size(shapes: Array, grid: Grid) -> int:
+    flat = shapely.get_dimensions(shapes) == 2
+    area = shapely.area(shapely.disjoint_subset_union_all(shapely.make_valid(shapes[flat])))
+    points = shapely.get_num_coordinates(shapes[~flat]).sum()
+    return round(area / abs(grid.transform.determinant) + points)
+
+
 def _class_field(layer: Layer, given: str | None) -> str:
     by_name = {key(name): name for name in layer.fields}
     usual = [name for name in CLASS_FIELDS if name in by_name]
@@ -105,12 +135,10 @@ def _interpret(
     cells = [_number_or_words(value) for value in layer.fields[field].tolist()]
     numbers = {cell for cell in cells if isinstance(cell, float)}
     if numbers and legend is None:
-        if not (training and numbers <= CLASS_NAMES.keys()):
-            raise CloudmaskError(
-                f"The classes of {layer.name} are numbers: name their legend, "
-                "or give a mapping such as 1=cloud,2=clear."
-            )
-        legend = legends.LEGENDS["cloudmask"]
+        raise CloudmaskError(
+            f"The classes of {layer.name} are numbers: name their legend, such as cloudmask, "
+            "or give a mapping such as 1=cloud,2=clear."
+        )
     found: dict[float | str, int] = {"": NONE}
     for cell in dict.fromkeys(filter(lambda cell: cell != "", cells)):
         if isinstance(cell, str):

@@ -7,11 +7,21 @@ import numpy as np
 from cloudmask_core import choices
 from cloudmask_core.arrays import Array
 from cloudmask_core.choices import CLASS_COLOURS
+from cloudmask_core.compiling import kernel
 from cloudmask_core.errors import CloudmaskError, check_choice
 from cloudmask_core.masks.cleanup import within
-from cloudmask_core.masks.legends import CLOUD, GROUND, NONE, SHADOW, SNOW, Legend, name_of
+from cloudmask_core.masks.legends import (
+    ANY,
+    CLOUD,
+    GROUND,
+    NONE,
+    SHADOW,
+    SNOW,
+    Legend,
+    name_of,
+    spelled,
+)
 from cloudmask_core.raster.output import Classes
-from cloudmask_core.simd import kernel
 
 FLAG = 1  # set in a meaning that is contaminated or inside the buffer; no class has this bit
 
@@ -36,10 +46,19 @@ class Grouping:
         """A value that may be ground is never flagged: a cloud-only mask's 0 stays clear."""
         return np.logical_and(meanings & self.classes > 0, meanings & GROUND == 0)
 
+    def _flagged_in(self, legend: Legend) -> int:
+        return int(np.bitwise_or.reduce([m for m in legend.meanings if self.flags(m)] or [0]))
+
+    def legend_from(self, source: Legend) -> str:
+        """Return the legend of 0 and 1 made from a mask, which claims no more than that one did."""
+        flagged = self._flagged_in(source)
+        flagged |= CLOUD if flagged & CLOUD else NONE
+        known = [each.legend for each in GROUPINGS.values() if each.classes == flagged]
+        return known[0] if known else f"0={spelled(ANY & ~flagged)},1={spelled(flagged)},255=nodata"
+
     def caveats(self, legend: Legend, name: str) -> list[str]:
         """Say what a mask's legend cannot express; refuse one that can flag nothing."""
-        flagged = int(np.bitwise_or.reduce([m for m in legend.meanings if self.flags(m)] or [0]))
-        if not flagged:
+        if not (flagged := self._flagged_in(legend)):
             raise CloudmaskError(
                 f"{name} does not mark {self.flagged} under its legend '{legend.name}': "
                 "choose another --grouping."

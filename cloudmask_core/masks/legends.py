@@ -8,7 +8,8 @@ of a legend what it cannot tell. The empty set is nodata.
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 
 import numpy as np
 
@@ -23,7 +24,6 @@ CLEAR = GROUND | WATER | SNOW
 ANY = CLOUD | SHADOW | CLEAR
 UNDEFINED = 1  # a value that the legend does not have; no class has this bit
 MAX_VALUE = 65_535
-LEGEND_TAG = "CLOUDMASK_LEGEND"  # in the masks that we write
 
 # Words for a user's own mapping. The first for each set is also its name in outputs.
 WORDS = {
@@ -59,6 +59,7 @@ class Legend:
     bands: int = 1
     extra: frozenset[int] = frozenset()  # see `splitting`
     words: Mapping[str, int] = field(default_factory=dict)  # a layer's own names for classes
+    stated: frozenset[int] = frozenset()  # the values that the user has spelt out
 
     @property
     def base(self) -> str:
@@ -137,7 +138,7 @@ LEGENDS = {
         Legend("qa60", {v: int(_QA60(np.array(v))) for v in (0, 1024, 2048, 3072)}),
         Legend("msk-classi", {}, _CLASSI, 8, bands=3),
         Legend("hls", {255: NONE}, _HLS, 255),
-        Legend("landsat-qa", {}, _LANDSAT, MAX_VALUE + 1),
+        Legend("landsat-qa", {0: NONE}, _LANDSAT, MAX_VALUE + 1),
     )
 }
 
@@ -175,7 +176,9 @@ def parse_legend(text: str) -> Legend:
     if not parts:
         return legend
     name = ",".join(filter(None, [legend.name, *parts]))
-    return replace(legend, name=name, values={**legend.values, **own}, words=words)
+    return replace(
+        legend, name=name, values={**legend.values, **own}, words=words, stated=frozenset(own)
+    )
 
 
 def meaning_of(words: str, unknown: int) -> int:
@@ -189,6 +192,30 @@ def meaning_of(words: str, unknown: int) -> int:
     return meaning
 
 
+def model_meanings(classes: Mapping[int, str]) -> dict[int, int]:
+    """Return what each of a model's codes stands for, given their names.
+
+    A model puts what it does not know somewhere: cloud with its other cloud, the rest with ground.
+    """
+    meanings = {code: meaning_of(name, 1 << code) for code, name in classes.items()}
+    unknown = ANY & ~reduce(or_, meanings.values(), NONE)
+    for code, meaning in meanings.items():
+        if meaning & CLOUD:
+            meanings[code], unknown = meaning | unknown & CLOUD, unknown & ~CLOUD
+    if choices.GROUND in meanings:
+        meanings[choices.GROUND] |= unknown
+    return meanings
+
+
+def narrowed(legend: Legend, band_tags: Mapping[str, str]) -> Legend:
+    """Return our own legend with only the classes that a mask's tags name, if they name any."""
+    names = {c: band_tags[f"CLASS_{c}"] for c in choices.CLASS_NAMES if f"CLASS_{c}" in band_tags}
+    if legend.base != "cloudmask" or not names:
+        return legend
+    kept = {v: m for v, m in legend.values.items() if m == NONE or v in legend.stated}
+    return replace(legend, values=model_meanings(names) | kept)
+
+
 def common_classes(legends: Iterable[Legend]) -> list[int]:
     """Return the finest sets of classes that all these legends can tell apart."""
     groups: list[int] = []
@@ -196,6 +223,11 @@ def common_classes(legends: Iterable[Legend]) -> list[int]:
         merged = meaning | sum(group for group in groups if group & meaning)
         groups = [group for group in groups if not group & meaning] + [merged]
     return sorted(groups, key=code_of)
+
+
+def spelled(classes: int) -> str:
+    """Return a set as a user's mapping would give it."""
+    return "not cloud" if classes == ANY & ~CLOUD else name_of(classes)
 
 
 def code_of(classes: int) -> int:

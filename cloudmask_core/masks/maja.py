@@ -1,5 +1,6 @@
 """MAJA's cloud mask (CLM) in a Theia product, with the masks that lie beside it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,9 @@ class MajaReader(MaskReader):
         self._companions = []
         for kind, (open_to, own) in COMPANIONS.items():
             if (beside := path.with_name(path.name.replace("_CLM_", f"_{kind}_"))).is_file():
-                companion = self.enter_context(MaskReader(beside, own, pixel_size))
+                companion = self.enter_context(
+                    MaskReader(beside, replace(own, stated=frozenset([0])), pixel_size)
+                )
                 if companion.grid != self.grid:
                     raise CloudmaskError(f"{beside.name} is on another grid than {path.name}.")
                 self._companions.append((open_to, companion))

@@ -1,22 +1,22 @@
 """A mask or label raster, read as meanings on any grid."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack
-from pathlib import Path
 
 import numpy as np
-from rasterio.enums import MaskFlags, Resampling
+from rasterio.enums import Resampling
 from rasterio.warp import reproject
 from rasterio.windows import Window
 
 from cloudmask_core.arrays import Array
+from cloudmask_core.compiling import kernel
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.masks.legends import MAX_VALUE, NONE, UNDEFINED, Legend
-from cloudmask_core.raster.files import PathName, open_raster, reading
+from cloudmask_core.masks.legends import MAX_VALUE, NONE, UNDEFINED, Legend, narrowed, spelled
+from cloudmask_core.raster.files import PathName
 from cloudmask_core.raster.grid import Grid, tiles
+from cloudmask_core.raster.reader import Raster
+from cloudmask_core.raster.remote import name_of
 from cloudmask_core.raster.taps import nearest
-from cloudmask_core.simd import kernel
 
 MAX_READ_PIXELS = 16 << 20
 
@@ -26,15 +26,15 @@ class MaskReader(ExitStack):
 
     def __init__(self, path: PathName, legend: Legend, pixel_size: float | None = None) -> None:
         super().__init__()
-        self.name, self.legend = Path(path).name, legend
-        self._dataset = dataset = self.enter_context(open_raster(path))
+        self._dataset = dataset = self.enter_context(Raster(path))
+        self.name, self.legend = name_of(path), narrowed(legend, dataset.tags(1))
         self.grid = Grid.of(dataset, pixel_size)
         self.files: list[PathName] = list(dataset.files)
-        self._lock = threading.Lock()  # a dataset serves one thread at a time
         nodata = dataset.nodata  # as an int, it is compared without widening every pixel
         self._nodata = int(nodata) if nodata is not None and nodata.is_integer() else nodata
-        self._masked = MaskFlags.per_dataset in dataset.mask_flag_enums[0]
-        if dataset.count - (MaskFlags.alpha in dataset.mask_flag_enums[0]) != legend.bands:
+        if self._nodata in legend.stated:
+            self._nodata = None
+        if dataset.count - len(dataset.alpha) != legend.bands:
             raise CloudmaskError(
                 f"{self.name} has {dataset.count} bands, "
                 f"but a {legend.name} mask has {legend.bands}."
@@ -58,10 +58,8 @@ class MaskReader(ExitStack):
 
     def read(self, window: Window) -> Array:
         """Return the meanings in a window of the raster's own grid."""
-        dataset = self._dataset
-        with self._lock, reading(dataset.name):
-            stored = dataset.read(list(range(1, self.legend.bands + 1)), window=window)
-            hidden = dataset.read_masks(1, window=window) == 0 if self._masked else None
+        indexes = range(1, self.legend.bands + 1)
+        stored, hidden = self._dataset.read(indexes, window), self._dataset.hidden(indexes, window)
         values = stored[0]
         if len(stored) > 1:
             values = np.packbits(stored > 0, axis=0, bitorder="little")[0]
@@ -72,16 +70,36 @@ class MaskReader(ExitStack):
             meanings = _look_up(self.legend.table, np.where(whole, values, 0).astype(np.uint16))
             meanings[~whole] = UNDEFINED
             meanings[np.isnan(values)] = NONE
-        if self._nodata is not None:
-            meanings *= stored[0] != self._nodata
         if hidden is not None:
             meanings[hidden] = NONE
+        if self._nodata is not None:
+            self._drop_tagged(meanings, stored[0] == self._nodata)
         if (strange := meanings == UNDEFINED).any():
             raise CloudmaskError(
                 f"{self.name} holds the value {values[strange][0]:g}, which the legend "
                 f"'{self.legend.name}' does not have: name the file's own legend."
             )
         return meanings
+
+    def _drop_tagged(self, meanings: Array, tagged: Array) -> None:
+        """Many tools tag 0 as nodata unasked, so a tag on a class leaves two readings."""
+        value = self._nodata
+        listed = isinstance(value, int) and 0 <= value <= MAX_VALUE
+        meaning = int(self.legend.table[value]) if listed else NONE
+        if meaning not in (NONE, UNDEFINED) and (tagged & (meanings != NONE)).any():
+            name = self.legend.name
+            raise CloudmaskError(
+                f"{self.name} tags {value} as nodata, but its legend has it as {spelled(meaning)}: "
+                f"say which is true, with the legend '{name},{value}={spelled(meaning)}' or "
+                f"'{name},{value}=nodata'."
+            )
+        meanings *= ~tagged
+
+    def count_valid(self) -> int:
+        """Return the number of pixels that have a class."""
+        rows = max(MAX_READ_PIXELS // self.grid.width, 1)
+        strips = tiles(self.grid.whole, rows, self.grid.width)
+        return sum(int(np.count_nonzero(self.read(strip))) for strip in strips)
 
     def read_on(self, grid: Grid, majority: bool = False) -> Array:
         """Return the meaning under each pixel's centre, or with `majority` the commonest in it."""
@@ -115,6 +133,7 @@ def _look_up(table: Array, values: Array) -> Array:
 
 
 def _regrid(values: Array, source: Grid, out: Array, target: Grid, majority: bool) -> None:
+    source = source.turned_towards(target)
     to = target.pixels_in(source)
     aligned = source.crs == target.crs and not (to.b or to.d)
     if aligned and (to.a, to.e) == (1, 1) and to.c % 1 == to.f % 1 == 0:

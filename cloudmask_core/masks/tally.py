@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from cloudmask_core.arrays import Array
+from cloudmask_core.compiling import kernel
 from cloudmask_core.masks.groupings import FLAG
-from cloudmask_core.simd import kernel
 
 AGREED_CLEAR, AGREED_FLAGGED, MISSED, FALSE_ALARM, MISSED_BY_SOME, FALSE_IN_SOME = range(6)
 NO_VERDICT = 255

@@ -1,15 +1,8 @@
-"""Opening rasters, with GDAL's failures turned into sentences."""
+"""Names of inputs: paths, addresses and GDAL's own."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
 from os import PathLike
 from pathlib import Path
-from typing import Any
-
-import rasterio
-from rasterio._err import CPLE_BaseError
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.raster import remote
@@ -17,48 +10,6 @@ from cloudmask_core.raster import remote
 PathName = str | PathLike[str]
 
 LAYER_MARK = "|layername="  # QGIS's way to name one layer of a file
-GDAL_ERRORS = (RasterioError, CPLE_BaseError)
-GDAL_CACHE_BYTES = 48 << 20  # readers keep their own strips, so GDAL's share can stay small
-PATIENCE = {  # or a server that falls silent would hang a job
-    "GDAL_HTTP_CONNECTTIMEOUT": remote.TIMEOUT,
-    "GDAL_HTTP_LOW_SPEED_TIME": remote.TIMEOUT,
-    "GDAL_HTTP_LOW_SPEED_LIMIT": 1,
-}
-
-
-@contextmanager
-def gdal_settings(threads: int) -> Iterator[None]:
-    """Bound GDAL's memory and threads while a job runs."""
-    with (
-        warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-        rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES, GDAL_NUM_THREADS=str(threads), **PATIENCE),
-    ):
-        yield
-
-
-@contextmanager
-def reading(path: PathName) -> Iterator[None]:
-    """Blame GDAL's errors on one file."""
-    try:
-        yield
-    except GDAL_ERRORS as error:
-        cause = " ".join(str(error.__cause__ or error).split()).rstrip(".")
-        if remote.address(path):  # GDAL's words would repeat the address, with any key in it
-            raise CloudmaskError(
-                f"{remote.name_of(path)} cannot be read from its server: check the connection, "
-                "and that the file is there, whole, and open to you."
-            ) from None
-        raise CloudmaskError(
-            f"{remote.name_of(path)} cannot be read: it is damaged or not a raster ({cause})."
-        ) from error
-
-
-def open_raster(path: PathName, **options: Any) -> Any:
-    """Open a raster for reading."""
-    if not str(path).startswith("/vsi"):
-        existing(path)
-    with reading(path):
-        return rasterio.open(path, **options)
 
 
 def located(source: PathName) -> str:
@@ -70,6 +21,16 @@ def located(source: PathName) -> str:
 
 def existing(path: PathName) -> Path:
     """Return the absolute path of an input that exists."""
-    if not str(path) or not Path(path).exists():
+    if remote.address(path):
+        raise CloudmaskError(f"{path} is an address, and a file is needed here: download it first.")
+    if not os.path.exists(path):
         raise CloudmaskError(f"{str(path) or 'An empty path'} does not exist.")
     return Path(path).absolute()
+
+
+def check_encoding(path: PathName) -> None:
+    """Refuse a path that GDAL cannot be given."""
+    try:
+        str(path).encode()
+    except UnicodeEncodeError:
+        raise CloudmaskError(f"The path {path} is not in UTF-8: rename it.") from None

@@ -5,17 +5,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from affine import Affine
 from rasterio.crs import CRS
-from rasterio.warp import transform_bounds
+from rasterio.warp import transform, transform_bounds
 from rasterio.windows import Window
 
 from cloudmask_core.errors import CloudmaskError, check_range
+from cloudmask_core.raster.gdal import GDAL_ERRORS
 from cloudmask_core.raster.remote import name_of
 
 MAX_SIDE = 100_000
 METRES_PER_DEGREE = 111_320.0
-WEB_MERCATOR_RADIUS = 6_378_137.0
+EARTH_RADIUS = 6_378_137.0
+TRUE_ENOUGH = 0.03  # a projection's error of scale that is ignored
 SIZE_TOLERANCE = 1.15  # pixel sizes within this ratio are not worth a resampling
 
 Bounds = tuple[float, float, float, float]  # west, south, east, north
@@ -91,7 +94,7 @@ class Grid:
         """Return the pixels that touch a box, plus `margin`, or None if the box misses the grid."""
         if crs and self.crs and crs != self.crs:
             bounds = transform_bounds(crs, self.crs, *bounds)
-        box = _box(~self.transform, bounds)
+        box = _box(~self.transform, self._unwrapped(bounds))
         if not all(map(math.isfinite, box)):
             return None
         left, top = (max(math.floor(edge + 1e-6) - margin, 0) for edge in box[:2])
@@ -100,6 +103,29 @@ class Grid:
         if left >= right or top >= bottom:
             return None
         return Window(left, top, right - left, bottom - top)
+
+    def turns_to(self, longitude: Any) -> Any:
+        """Return the degrees, in whole turns, that bring a longitude nearest to this grid."""
+        if not (self.crs and self.crs.is_geographic):
+            return 0
+        west, _, east, _ = self.bounds
+        return 360 * np.round(((west + east) / 2 - longitude) / 360)
+
+    def turned_towards(self, other: Grid) -> Grid:
+        """Return the same place in the longitudes of another grid: 181 east is 179 west."""
+        turns = other.turns_to(sum(self.bounds[::2]) / 2) if self.crs == other.crs else 0
+        return replace(self, transform=Affine.translation(turns, 0) * self.transform)
+
+    def _unwrapped(self, box: Bounds) -> Bounds:
+        """Return a box in this grid's longitudes, where it may cross the antimeridian."""
+        west, south, east, north = box
+        if not (self.crs and self.crs.is_geographic and math.isfinite(west + east)):
+            return box
+        east += 360 * (west > east)
+        turns, own = self.turns_to((west + east) / 2), self.bounds
+        if own[2] - own[0] > 359 and not own[0] - 1 <= west + turns <= east + turns <= own[2] + 1:
+            return own[0], south, own[2], north  # it lies at both ends of a map of the world
+        return west + turns, south, east + turns, north
 
     def pixels_in(self, other: Grid) -> Affine:
         """Return the map from this grid's pixel coordinates to those of `other`."""
@@ -125,12 +151,24 @@ def _box(transform: Affine, box: Bounds) -> Bounds:
 
 
 def _ground_size(grid: Grid, crs: CRS) -> tuple[float, float]:
-    t = grid.transform
-    middle = (t * (grid.width / 2, grid.height / 2))[1]
+    """Measure the middle pixel on the globe, unless the CRS's own units are near enough."""
+    t, middle = grid.transform, (grid.width / 2, grid.height / 2)
     if crs.is_geographic:
-        east, north = METRES_PER_DEGREE * math.cos(math.radians(middle)), METRES_PER_DEGREE
-    elif "Pseudo-Mercator" in crs.wkt:
-        east = north = 1 / math.cosh(middle / WEB_MERCATOR_RADIUS)
+        east = METRES_PER_DEGREE * math.cos(math.radians((t * middle)[1]))
+        north = METRES_PER_DEGREE
     else:
         east = north = crs.units_factor[1]
-    return math.hypot(t.a * east, t.d * north), math.hypot(t.b * east, t.e * north)
+    stated = math.hypot(t.a * east, t.d * north), math.hypot(t.b * east, t.e * north)
+    if not crs.is_projected or "UTM zone" in crs.wkt:
+        return stated
+    corners = [t * (middle[0] + x, middle[1] + y) for x, y in ((0, 0), (1, 0), (0, 1))]
+    try:
+        longitude, latitude = np.radians(transform(crs, "EPSG:4326", *zip(*corners, strict=True)))
+    except GDAL_ERRORS:
+        return stated
+    with np.errstate(invalid="ignore"):
+        flat = np.cos(latitude)
+        points = np.array([flat * np.cos(longitude), flat * np.sin(longitude), np.sin(latitude)])
+    width, height = EARTH_RADIUS * np.linalg.norm(points[:, 1:] - points[:, :1], axis=0)
+    error = max(abs(width / stated[0] - 1), abs(height / stated[1] - 1))
+    return (float(width), float(height)) if width * height and error > TRUE_ENOUGH else stated

@@ -1,10 +1,10 @@
 """Outputs that appear whole or not at all."""
 
 import os
+import re
 import shutil
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -13,54 +13,53 @@ import numpy as np
 import rasterio
 
 from cloudmask_core import __version__
-from cloudmask_core.choices import RUN_VARIABLE, STAGING_PREFIX
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.raster.files import GDAL_ERRORS, PathName
+from cloudmask_core.raster.files import PathName, check_encoding
+from cloudmask_core.raster.gdal import GDAL_ERRORS, job_threads
 from cloudmask_core.raster.grid import Grid
+from cloudmask_core.raster.origins import files_behind
+from cloudmask_core.raster.reader import Raster
+from cloudmask_core.raster.staging import staging_folder
 
 TILE = 256
 PAGES = (".html", ".htm")
-SIDECARS = (".aux.xml", ".ovr", ".msk")  # they describe the file that an output replaces
+SIDECARS = (".aux.xml", ".ovr", ".msk", ".msk.ovr")  # of the file that an output replaces
+LONGEST_NAME = 255 - max(map(len, SIDECARS))  # in bytes
 Classes = Mapping[int, tuple[str, tuple[int, int, int]]]  # each value's name and colour
 
 
 class Outputs(ExitStack):
     """Files written out of sight, and moved to their names together if the block succeeds."""
 
-    def __init__(self, inputs: Iterable[PathName]) -> None:
+    def __init__(self, inputs: Iterable[PathName | None]) -> None:
         super().__init__()
-        self._inputs: list[Path] = []
+        self._inputs: list[PathName] = []
         self._staged: dict[Path, Path] = {}
         self.protect(inputs)
 
-    def protect(self, inputs: Iterable[PathName]) -> None:
-        """Name more files that no output may replace."""
-        self._inputs += [Path(path) for path in inputs if os.path.exists(path)]
+    def protect(self, inputs: Iterable[PathName | None]) -> None:
+        """Name more files that no output may replace, nor any file that they read from."""
+        self._inputs += filter(None, inputs)
 
     def add(self, path: PathName, suffixes: tuple[str, ...] = ()) -> Path:
         """Claim an output, whose name must end in one of `suffixes`; return where to write it."""
-        final = Path(path).resolve()
+        final = on_disk(path)
         if final.is_dir():
             raise CloudmaskError(f"The output {path} is a folder: give a file name.")
         if suffixes and final.suffix.lower() not in suffixes:
             raise CloudmaskError(f"The name of the output {path} must end in {suffixes[0]}.")
+        if len(os.fsencode(final.name)) > LONGEST_NAME:
+            raise CloudmaskError(f"The name of the output {path} is too long.")
         if final in self._staged:
             raise CloudmaskError(f"{path} is given for two outputs: choose another name for one.")
-        if final.exists() and any(final.samefile(source) for source in self._inputs):
+        if final.exists() and any(map(final.samefile, files_behind(self._inputs))):
             raise CloudmaskError(f"The output {path} is also an input: choose another name.")
-        # Not `mkdtemp`: on Windows, its files would stay closed to other users after the move.
-        word = os.environ.get(RUN_VARIABLE, "") + uuid.uuid4().hex[:8]
-        folder = final.with_name(STAGING_PREFIX + word)
-        try:
-            folder.mkdir(parents=True)
-        except OSError as error:
-            raise CloudmaskError(f"Cannot write in {final.parent}: {error.strerror}.") from error
-        self.callback(shutil.rmtree, folder, ignore_errors=True)
-        self._staged[final] = Path(folder, final.name)
+        self._staged[final] = self.enter_context(staging_folder(final.parent)) / final.name
         return self._staged[final]
 
     def add_raster(self, path: PathName) -> Path:
         """Claim a GeoTIFF."""
+        check_encoding(on_disk(path))
         return self.add(path, (".tif", ".tiff"))
 
     def final(self, staged: Path) -> str:
@@ -80,6 +79,20 @@ class Outputs(ExitStack):
             super().__exit__(kind, error, trace)
 
 
+def on_disk(path: PathName) -> Path:
+    """Return the full path of an output, which cannot be an address or one of GDAL's own."""
+    if re.match(r"[/\\]vsi\w+[/\\?]|\w\w+:[/\\]", str(path)):
+        raise CloudmaskError(f"The output {path} is not a path on this computer: give one that is.")
+    return Path(path).resolve()
+
+
+def is_ours(path: Path) -> bool:
+    """Whether Cloudmask wrote a raster."""
+    with suppress(CloudmaskError), Raster(path) as raster:
+        return bool(raster.tags().get("TIFFTAG_SOFTWARE", "").startswith("Cloudmask "))
+    return False
+
+
 def publish(staged: Path, final: Path) -> None:
     """Move a finished file to its name, with the files that describe it."""
     try:
@@ -93,6 +106,13 @@ def publish(staged: Path, final: Path) -> None:
             sidecar.replace(f"{final}{suffix}")
         else:
             Path(f"{final}{suffix}").unlink(missing_ok=True)
+    # Erdas pyramids are named without the .tif, so only GDAL can tell whose they are.
+    if final.with_suffix(".aux").exists() or Path(f"{final}.aux").exists():
+        with suppress(CloudmaskError):
+            with Raster(final) as raster:
+                stale = [file for file in raster.files if file.lower().endswith((".aux", ".rrd"))]
+            for file in stale:
+                os.remove(file)
 
 
 def strip_height(halo: int) -> int:
@@ -132,6 +152,7 @@ def create_raster(
         "compress": "deflate",
         "zlevel": 1,
         "bigtiff": "if_safer",
+        "num_threads": job_threads(),
     }
     try:
         with rasterio.open(

@@ -3,8 +3,8 @@
 import numpy as np
 
 from cloudmask_core.arrays import Array, Plane
+from cloudmask_core.compiling import kernel
 from cloudmask_core.raster.taps import Taps
-from cloudmask_core.simd import kernel
 
 
 def resample(source: Array, rows: Taps, columns: Taps, nodata: float, out: Plane) -> None:

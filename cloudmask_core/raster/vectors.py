@@ -14,7 +14,8 @@ from rasterio.warp import transform
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.raster.files import GDAL_ERRORS, LAYER_MARK, PathName, existing
+from cloudmask_core.raster.files import LAYER_MARK, PathName, check_encoding, existing
+from cloudmask_core.raster.gdal import GDAL_ERRORS
 from cloudmask_core.raster.grid import Grid
 from cloudmask_core.raster.point_tables import read_points
 from cloudmask_core.tables import TABLE_SUFFIXES
@@ -40,12 +41,16 @@ class Layer:
                 f"{self.name} cannot be laid over the raster: "
                 f"{'it' if grid.crs else 'the raster'} has no CRS."
             )
-        if self.crs == grid.crs:
-            return self.shapes
+
+        def move(xy: Array) -> Array:
+            same = self.crs == grid.crs
+            x, y = xy.T if same else np.array(transform(self.crs, grid.crs, *xy.T))
+            # A wide shape's own longitudes may go round the globe; a projected one's cannot.
+            wide = same and len(x) and np.ptp(x) > 180 and not (np.abs(x) > 90).all()
+            return np.column_stack([x if wide else x + grid.turns_to(x), y])
+
         try:
-            moved: Array = shapely.transform(
-                self.shapes, lambda xy: np.transpose(transform(self.crs, grid.crs, *xy.T))
-            )
+            moved: Array = shapely.transform(self.shapes, move)
         except GDAL_ERRORS as error:
             raise CloudmaskError(
                 f"The coordinates of {self.name} do not fit the raster's CRS: check the layer's."
@@ -61,8 +66,11 @@ def read_layer(source: PathName, spatial: bool = True) -> Layer:
         shapes, fields, degrees = read_points(path)
         crs = CRS.from_epsg(4326) if degrees else None
         return Layer(path.name, [path], shapes, fields, crs, native=not degrees)
+    check_encoding(path)
+    # pyogrio takes what is before a ! for an archive, unless the name is GDAL's own.
+    opened = f"/vsisubfile/0,{path}" if "!" in str(path) else path
     try:
-        layers = pyogrio.list_layers(path).tolist()
+        layers = pyogrio.list_layers(opened).tolist()
         names = [name for name, geometry in layers if geometry]
         names = names if names or spatial else [name for name, _ in layers]
         if not layer and len(names) != 1:
@@ -72,7 +80,7 @@ def read_layer(source: PathName, spatial: bool = True) -> Layer:
             )
         # Without the option, a spreadsheet whose cells are all text would have no header.
         pyogrio.set_gdal_config_options({"OGR_XLSX_HEADERS": "FORCE", "OGR_ODS_HEADERS": "FORCE"})
-        meta, _, shapes, columns = pyogrio.raw.read(path, layer=layer or names[0], force_2d=True)
+        meta, _, shapes, columns = pyogrio.raw.read(opened, layer=layer or names[0], force_2d=True)
     except (DataSourceError, DataLayerError) as error:
         raise CloudmaskError(
             f"{Path(source).name} cannot be read as a vector layer: {str(error).split(';')[0]}"

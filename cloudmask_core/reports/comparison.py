@@ -23,7 +23,7 @@ from cloudmask_core.reports.page import (
     write_page,
 )
 from cloudmask_core.reports.sheets import write_sheet
-from cloudmask_core.summaries import FIGURES, OVERALL, figure_text
+from cloudmask_core.summaries import FIGURES, OVERALL, figure_text, percent
 
 COLUMNS = ("mask", "legend", "scene", "comparison", "class", "pixels", *FIGURES)
 COUNTS = ("true_positives", "false_positives", "false_negatives")
@@ -54,6 +54,7 @@ class Comparison:
     buffer: float
     notes: Sequence[str]
     pictures: Sequence[Array]
+    scored_share: float
 
     def write_page(self, path: Path) -> None:
         """Write the HTML report."""
@@ -87,7 +88,9 @@ class Comparison:
             "p",
             tag("b", self.grouping.flagged.capitalize()),
             f" against {self.grouping.rest}, judged by {against} (legend: {legends}), over the "
-            f"{self.maskers[0].pool.total:,} pixels or points that are valid in all. {grown}",
+            f"{self.maskers[0].pool.total:,} pixels or points that are valid in all. That is ",
+            tag("b", f"{percent(self.scored_share)} of the reference"),
+            f". {grown}",
         )
         yield from (tag("p", note, class_="note") for note in self.notes)
         yield tag("h2", "Ranking")

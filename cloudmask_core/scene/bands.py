@@ -28,12 +28,18 @@ _NUMBERED = {
     for band in BANDS
     for spelling in (band.lower(), "b" + band[1:].lstrip("0").lower())
 } | {"b08a": "B8A"}
+# Words that make a name that of a band's quality flags or angles, or of a mask of cirrus.
+_ABOUT_A_BAND = {"msk", "detfoo", "qualit", "zenith", "azimuth"}
+_FLAGS = {"mask", "flag", "qa", "qa60", "classi", "cloud", "clouds", "prob", "probability", "scl"}
 
 
 def band_in(text: str | None) -> str | None:
     """Return the one band that a description or a file name names, if there is just one."""
     words = re.findall(r"[a-z0-9]+", re.sub(r"red[ _-]edge[ _-]?", "rededge", (text or "").lower()))
-    for spellings in (_NUMBERED, _COMMON_NAMES):
+    if _ABOUT_A_BAND.intersection(words):
+        return None
+    flagged = _FLAGS.intersection(words) and "cirrus" in words
+    for spellings in (_NUMBERED, {} if flagged else _COMMON_NAMES):
         if found := {spellings[word] for word in words if word in spellings}:
             return found.pop() if len(found) == 1 else None
     return None

@@ -2,12 +2,15 @@
 
 import glob
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
+
+from rasterio.io import DatasetReader
 
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.raster import remote
+from cloudmask_core.raster import remote, zips
 from cloudmask_core.raster.files import PathName, located
 from cloudmask_core.scene import loose, safe, stac
 from cloudmask_core.scene.bands import parse_bands
@@ -30,11 +33,24 @@ def only_file(scene: SceneName) -> str | None:
     return None if remote.name_of(first).lower().endswith(products) else first
 
 
-def _names(scene: SceneName) -> list[str]:
-    names = [str(scene)] if isinstance(scene, str | os.PathLike) else list(map(str, scene))
-    if not names:
+def _names(scene: object) -> list[str]:
+    several = isinstance(scene, Iterable) and not (
+        isinstance(scene, str) or hasattr(scene, "shape")
+    )
+    if not (names := list(map(_name, cast(Iterable[object], scene) if several else [scene]))):
         raise CloudmaskError("Give a scene.")
     return names
+
+
+def _name(source: object) -> str:
+    if isinstance(source, DatasetReader):
+        return str(source.name)
+    if not isinstance(source, str | os.PathLike):
+        raise CloudmaskError(
+            f"A scene is a path, an address or a raster open for reading, not a "
+            f"{type(source).__name__}: write it to a GeoTIFF first."
+        )
+    return str(source)
 
 
 def find_product(scene: SceneName, options: SceneOptions) -> Product:
@@ -86,18 +102,20 @@ def _with_its_xml(product: Product) -> Product:
 
 def _read_zip(path: Path) -> Product:
     """Earth Engine and Copernicus Browser send zips of band files."""
-    members = safe.zip_members(path)
+    members = zips.members(path)
     if any(safe.METADATA.fullmatch(remote.name_of(member)) for member in members):
         return safe.read_zip(path)
-    rasters = [safe.in_zip(path, member) for member in sorted(members) if loose.is_raster(member)]
-    texts = (safe.zip_start(path, m, stac.MAX_ITEM_BYTES) for m in members if m.endswith(".json"))
+    rasters = [
+        zips.gdal_name(path, member) for member in sorted(members) if loose.is_raster(member)
+    ]
+    texts = (zips.start_of(path, m, stac.MAX_ITEM_BYTES) for m in members if m.endswith(".json"))
     items = list(filter(None, map(stac.parse_item, texts)))
     return replace(loose.read_band_files(path.name, rasters, items), other_files=(path,))
 
 
 def scenes_in(source: PathName, skip: Path) -> Iterator[str]:
     """Yield a scene, or those that a folder or a pattern holds, but not the masks in `skip`."""
-    if remote.address(source):
+    if remote.address(source) or str(source).startswith("/vsi"):
         yield str(source)
     elif not os.path.exists(source) and (matches := sorted(glob.glob(str(source)))):
         yield from (scene for match in matches for scene in scenes_in(match, skip))

@@ -4,17 +4,26 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from html import unescape
 from pathlib import Path
 
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.raster.files import open_raster
-from cloudmask_core.raster.remote import name_of
+from cloudmask_core.raster.reader import Raster
+from cloudmask_core.raster.remote import is_remote, name_of, shown
 from cloudmask_core.scene.bands import band_in, check_count
 from cloudmask_core.scene.clues import described
+from cloudmask_core.scene.identity import (
+    SCENE_TAGS,
+    SENSOR_TAGS,
+    check_numbering,
+    check_one_scene,
+    own_parts,
+)
 from cloudmask_core.scene.product import BandFile, Product
 from cloudmask_core.scene.stac import Item, items_in, read_item
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".vrt", ".img")
+MANY = "Only predict takes many scenes, if its output is a folder."
 
 
 def is_raster(path: str | Path) -> bool:
@@ -36,7 +45,7 @@ def band_files(paths: Iterable[str | Path]) -> list[str]:
 
 def _holds_one_band(path: str) -> bool:
     """Alpha does not count. A picture or a damaged file passes, to be named when it is read."""
-    with suppress(CloudmaskError), open_raster(path) as dataset:
+    with suppress(CloudmaskError), Raster(path) as dataset:
         return bool(dataset.count <= 2 or dataset.dtypes[0] == "uint8")
     return True
 
@@ -51,7 +60,7 @@ def read_band_files(name: str, paths: Iterable[str | Path], items: Sequence[Item
     found: dict[str, str] = {}
     for path in band_files(paths):
         same = found.setdefault(band := str(band_of(path)), path)
-        rivals = [p for b, p in found.items() if b != "SCL" and _scene_of(p) != _scene_of(path)]
+        rivals = [p for b, p in found.items() if b != "SCL" and _folder_of(p) != _folder_of(path)]
         rivals += [same] * (_version_of(same) != _version_of(path))
         if rivals and band != "SCL":
             raise CloudmaskError(
@@ -60,10 +69,11 @@ def read_band_files(name: str, paths: Iterable[str | Path], items: Sequence[Item
             )
     if not found.keys() - {"SCL"}:
         raise CloudmaskError(
-            f"{name} is neither a SAFE product nor a set of band files such as B02.tif. "
-            "To mask many scenes, make the output a folder."
+            f"{name} is neither a SAFE product nor a set of band files such as B02.tif: "
+            f"give one scene. {MANY}"
         )
     bands = [path for band, path in found.items() if band != "SCL"]
+    check_numbering(name, {band: name_of(path) for band, path in found.items()}, name)
     fitting = [item for item in items if item.lists(bands)] or items
     return _joined(name, found, fitting[0] if len(fitting) == 1 else None)
 
@@ -78,10 +88,12 @@ def read_chosen_files(paths: Sequence[str], names: Sequence[str] | None) -> Prod
     if None in bands or len(set(named)) < len(named) or not all(map(_holds_one_band, paths)):
         raise CloudmaskError(
             f"{name} and the other files must each be one band of a scene: name them in order "
-            "with --bands. For many scenes, make the output a folder."
+            f"with --bands. {MANY}"
         )
     items = items_in(sorted(Path(paths[0]).parent.glob("*json")))
     files = {band: path for band, path in zip(bands, paths, strict=True) if band}
+    if not names:
+        check_numbering(name, {band: name_of(path) for band, path in files.items()}, "")
     return _joined(name, files, next((item for item in items if item.lists(paths)), None))
 
 
@@ -94,23 +106,38 @@ def read_stac(source: str) -> Product:
 def _joined(name: str, files: Mapping[str, str], item: Item | None, *more: Path) -> Product:
     bands = {band: BandFile(path) for band, path in files.items() if band != "SCL"}
     scl = files.get("SCL")
-    others = (*more, Path(scl)) if scl else more
+    _check_files(name, [file.path for file in bands.values()])
+    others: tuple[str | Path, ...] = (*more, scl) if scl else more
     product = Product(name, bands, scene_classification=scl, other_files=others)
     return described(product, " ".join([name, *map(name_of, files.values())]), item)
+
+
+def _check_files(scene: str, paths: Sequence[str]) -> None:
+    """Refuse band files that their names or tags show to be of different scenes."""
+    names, tags = own_parts([shown(path) for path in paths]), []
+    check_one_scene(scene, list(zip(names, names, strict=True)))
+    for name, path in zip(names, paths, strict=True):
+        if not is_remote(path):
+            with suppress(CloudmaskError), Raster(path) as raster:
+                tags.append((name, " ".join(filter(None, map(raster.tags().get, SCENE_TAGS)))))
+    check_one_scene(scene, tags)
 
 
 def read_multiband(path: str, names: Sequence[str] | None) -> Product:
     """Name a raster's bands from `names`, or else from their descriptions."""
     name = name_of(path)
-    with open_raster(path) as dataset:
-        count, descriptions, dtypes = dataset.count, dataset.descriptions, dataset.dtypes
-        sources, origin = tuple(map(Path, dataset.files)), dataset.tags().get("PRODUCT_URI", "")
-        level = dataset.tags().get("CLOUDMASK_LEVEL", "")
-        found = [band_in(description) or "" for description in descriptions]
-    if "uint8" in dtypes:
+    with Raster(path) as dataset:
+        count, descriptions, alpha = dataset.count, dataset.descriptions, dataset.alpha
+        dtypes, tags, sources = dataset.dtypes, dataset.tags(), tuple(dataset.files)
+        # A VRT that stacks band files has a source for each band; a mosaic has more.
+        stacked = [_sources_of(dataset, index) for index in dataset.indexes]
+    found = [band_in(description) or "" for description in descriptions]
+    if set(dtypes) == {"uint8"}:
         raise CloudmaskError(
             f"{name} holds 8-bit values, so it is a picture or a mask, not reflectance."
         )
+    if names and alpha == [count] == [len(names) + 1]:
+        names = [*names, ""]
     if names:
         check_count(name, count, names)
     if count == 1 and not any(names or found):
@@ -125,14 +152,29 @@ def read_multiband(path: str, names: Sequence[str] | None) -> Product:
             "name them in order, for example --bands B02,B03,B04,B08."
         )
     bands = {band: BandFile(path, index) for index, band in enumerate(names or found, 1) if band}
-    item = next(iter(items_in([Path(os.path.splitext(path)[0] + ".json")])), None)
-    return described(Product(name, bands, other_files=sources), f"{name} {origin} {level}", item)
+    texts = {band: descriptions[file.index - 1] or "" for band, file in bands.items()}
+    check_one_scene(name, [(text, text) for text in texts.values()])
+    if all(len(stacked[file.index - 1]) == 1 for file in bands.values()):
+        parts = own_parts([shown(stacked[file.index - 1][0]) for file in bands.values()])
+        check_one_scene(name, list(zip(parts, parts, strict=True)))
+    if not names:
+        context = [name, *filter(None, descriptions), *filter(None, map(tags.get, SENSOR_TAGS))]
+        check_numbering(name, texts, " ".join(context))
+    beside = Path(os.path.splitext(path)[0] + ".json")
+    product = Product(name, bands, other_files=(*sources, beside))
+    origin = f"{name} {tags.get('PRODUCT_URI', '')} {tags.get('CLOUDMASK_LEVEL', '')}"
+    return described(product, origin, next(iter(items_in([beside])), None))
 
 
-def _scene_of(path: str) -> tuple[str, list[str]]:
-    """Return what the bands of one scene share: their folder, and any dates and tile."""
-    folder = re.sub(r"[/\\]R[126]0m$", "", os.path.dirname(path))
-    return folder, re.findall(r"\d{4}[-_]?\d\d[-_]?\d\d|T\d\d[A-Z]{3}", name_of(path))
+def _sources_of(raster: Raster, index: int) -> list[str]:
+    listed = raster.tags(index, ns="vrt_sources").values() if raster.driver == "VRT" else ()
+    return [
+        unescape(name) for xml in listed for name in re.findall("<SourceFilename.*?>(.*?)<", xml)
+    ]
+
+
+def _folder_of(path: str) -> str:
+    return re.sub(r"[/\\]R[126]0m$", "", os.path.dirname(path))
 
 
 def _version_of(path: str) -> str:

@@ -19,27 +19,31 @@ class BandFile:
 
 
 @dataclass(frozen=True)
-class Declared:
-    """Reflectance = (DN + offset) / quantification, according to `source`.
+class Radiometry:
+    """Reflectance = (value + offset) / quantification, according to `source`.
 
-    A claim that is not `certain` comes from a catalogue or a tag, and pixels may overrule it.
+    Only a product's own XML is `certain`. Pixels may overrule a catalogue, a name or a tag.
+    `fill` is a value that stands for nodata where every band has it, though no tag says so.
     """
 
     offsets: Mapping[str, float]
     source: str
     quantification: float = QUANTIFICATION
-    certain: bool = True
+    certain: bool = False
+    zero_is_valid: bool = False
+    fill: float | None = None
 
     @classmethod
     def uniform(
-        cls,
-        offset: float,
-        source: str,
-        quantification: float = QUANTIFICATION,
-        certain: bool = True,
-    ) -> Declared:
-        """Return the same offset for every band."""
-        return cls(dict.fromkeys(BANDS, offset), source, quantification, certain)
+        cls, offset: float, source: str, quantification: float = QUANTIFICATION
+    ) -> Radiometry:
+        """Return the same offset for every band. `offset` is in ten-thousandths, as ESA's is."""
+        stored = offset * quantification / QUANTIFICATION
+        return cls(dict.fromkeys(BANDS, stored), source, quantification)
+
+    def offset_of(self, band: str) -> float:
+        """Return a band's offset in ten-thousandths of reflectance."""
+        return round(self.offsets[band] / self.quantification * QUANTIFICATION, 2) + 0
 
 
 @dataclass(frozen=True)
@@ -49,10 +53,9 @@ class Product:
     name: str
     bands: Mapping[str, BandFile]
     level: str | None = None
-    declared: Declared | None = None
-    zero_is_valid: bool = False
+    declared: Radiometry | None = None
     scene_classification: str | None = None
-    other_files: tuple[Path, ...] = field(default=())
+    other_files: tuple[str | Path, ...] = field(default=())
 
     @property
     def files(self) -> list[str | Path]:

@@ -3,21 +3,23 @@
 import math
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 from affine import Affine
 from rasterio.windows import Window
 
 from cloudmask_core.arrays import Array, Planes
-from cloudmask_core.raster.files import open_raster
 from cloudmask_core.raster.grid import Grid
 from cloudmask_core.raster.resample import resample
-from cloudmask_core.raster.stream import Strips
+from cloudmask_core.raster.stream import Strips, Workers
 from cloudmask_core.raster.taps import area_taps, nearest
+from cloudmask_core.scene.product import Radiometry
 from cloudmask_core.scene.scene import Band, Scene
-from cloudmask_core.scene.values import eroded, read_values
+from cloudmask_core.scene.values import BandSet, eroded, screen
 
 MIN_STRIP, MAX_STRIP = 256, 1024
+DARK = 0.15  # in every main band: water, or deep shade
 
 
 class Holes:
@@ -61,123 +63,143 @@ class SceneReader(ExitStack):
         self, scene: Scene, bands: Sequence[str], grid: Grid, columns: tuple[int, int], holes: Holes
     ) -> None:
         super().__init__()
-        self.holes = holes
-        left, right = columns
-        self._width, self._count = right - left, len(bands)
-        self._required = [b in scene.bands and scene.bands[b].required for b in bands]
-        self._absent = [position for position, b in enumerate(bands) if b not in scene.bands]
-        by_path: dict[str, dict[int, Band]] = {}
-        for position, name in enumerate(bands):
-            if band := scene.bands.get(name):
-                by_path.setdefault(band.file.path, {})[position] = band
-        self._files = [
-            _File(self, group, scene.product.zero_is_valid, grid, left, right)
-            for group in by_path.values()
+        self._width, self._count = columns[1] - columns[0], len(bands)
+        present = {p: scene.bands[b] for p, b in enumerate(bands) if b in scene.bands}
+        self._required = [position for position, band in present.items() if band.required]
+        self._absent = [position for position in range(len(bands)) if position not in present]
+        groups: list[dict[int, Band]] = []
+        for position, band in present.items():
+            same = (group for group in groups if next(iter(group.values())).grid == band.grid)
+            if (group := next(same, None)) is None:
+                groups.append(group := {})
+            group[position] = band
+        groups.sort(key=lambda group: -sum(band.required for band in group.values()))
+        self._main = [position for position in groups[0] if position in self._required]
+        offsets = scene.radiometry.offsets
+        self._clipped = [p for group in groups[1:] for p, b in group.items() if not offsets[b.name]]
+        self._groups = [
+            self.enter_context(
+                _Group(
+                    group, scene.radiometry, grid, columns, holes if group is groups[0] else None
+                )
+            )
+            for group in groups
         ]
 
     def read(self, top: int, bottom: int) -> Planes:
         """Return reflectance; where a required band has no data, every band is NaN."""
         out = np.empty((self._count, bottom - top, self._width), np.float32)
         out[self._absent] = np.nan
-        for file in self._files:
-            file.read(top, bottom, out)
+        for group in self._groups:
+            group.read(top, bottom, out)
+        if self._clipped and self._main:
+            # Bands on another grid cannot tell their zeros from fill, but over water they are dark.
+            dark = np.all([out[position] < DARK for position in self._main], axis=0)
+            for position in self._clipped:
+                np.copyto(out[position], 0, where=dark & np.isnan(out[position]))
         missing = np.zeros(out.shape[1:], bool)
-        for position in np.flatnonzero(self._required):
+        for position in self._required:
             missing |= np.isnan(out[position])
         np.copyto(out, np.nan, where=missing)
         return out
 
 
-class _File:
-    """The bands that one file holds, at the coarsest JPEG 2000 level that serves the grid."""
+class _Group(ExitStack):
+    """The bands that share a grid, at the coarsest JPEG 2000 level that serves the working one."""
 
     def __init__(
         self,
-        reader: SceneReader,
         bands: dict[int, Band],
-        zero_is_valid: bool,
+        radiometry: Radiometry,
         grid: Grid,
-        left: int,
-        right: int,
+        columns: tuple[int, int],
+        holes: Holes | None,
     ) -> None:
-        first = next(iter(bands.values()))
-        self._bands, self._grid, self._holes = bands, first.grid, reader.holes
-        self._zero_is_valid = zero_is_valid
-        self._full = self._level = reader.enter_context(open_raster(first.file.path))
-        to_file = grid.pixels_in(first.grid)
-        levels = len(self._full.overviews(1)) if self._full.driver.startswith("JP2") else 0
-        level = min(levels, max(0, math.floor(math.log2(min(to_file.a, to_file.e)) + 1e-6)))
+        super().__init__()
+        self._bands, self._radiometry, self._holes = bands, radiometry, holes
+        self._grid, files = next(iter(bands.values())).grid, [b.file for b in bands.values()]
+        required = [band.required for band in bands.values()]
+        self._main = required if any(required) else [True] * len(bands)
+        self._full = self._level = self.enter_context(BandSet(files))
+        to_file = grid.pixels_in(self._grid)
+        level = max(0, math.floor(math.log2(min(to_file.a, to_file.e)) + 1e-6))
+        level = level and min(level, self._full.wavelet_levels)
         self._factor = 1 << level
         if level:
-            self._level = reader.enter_context(
-                open_raster(first.file.path, overview_level=level - 1)
-            )
+            self._level = self.enter_context(BandSet(files, level))
         # A wavelet level's pixel is centred on the first pixel that it replaces, not on their
         # middle.
         shift = 0.5 - 0.5 / self._factor
         self._to = Affine.translation(shift, shift) * Affine.scale(1 / self._factor) * to_file
 
-        tile_height, tile_width = (max(side >> level, 1) for side in self._full.block_shapes[0])
-        columns = area_taps(left, right, self._to.a, self._to.c, self._level.width)
+        self._height, width = self._level.first.shape
+        tile_height, tile_width = (max(n >> level, 1) for n in self._full.first.block_shapes[0])
+        taps = area_taps(*columns, self._to.a, self._to.c, width)
         self._cell = tile_width
-        self._left = columns.span[0] // tile_width * tile_width
-        self._right = min(-(-columns.span[1] // tile_width) * tile_width, self._level.width)
-        self._columns = columns.counted_from(self._left)
+        self._left = taps.span[0] // tile_width * tile_width
+        self._right = min(-(-taps.span[1] // tile_width) * tile_width, width)
+        self._columns = taps.counted_from(self._left)
         step = tile_height if level else min(-(-MIN_STRIP // tile_height) * tile_height, MAX_STRIP)
-        self._strips = Strips(self._decode, 0, self._level.height, step)
+        self._strips = Strips(self._decode, 0, self._height, step)
 
     def read(self, top: int, bottom: int, out: Planes) -> None:
-        """Fill this file's planes of `out`."""
-        rows = area_taps(top, bottom, self._to.e, self._to.f, self._level.height)
+        """Fill these bands' planes of `out`."""
+        rows = area_taps(top, bottom, self._to.e, self._to.f, self._height)
         values = self._strips.rows(*rows.span)
         for stored, (position, band) in zip(values, self._bands.items(), strict=True):
             resample(stored, rows.counted_from(rows.span[0]), self._columns, 0, out[position])
-            out[position] += np.float32(band.offset)
-            out[position] /= np.float32(band.quantification)
+            out[position] += np.float32(self._radiometry.offsets[band.name])
+            out[position] /= np.float32(self._radiometry.quantification)
 
     def _decode(self, top: int, bottom: int) -> Array:
         window = Window(self._left, top, self._right - self._left, bottom - top)
         if self._factor == 1:
             return self._read_full(window)
-        values = read_values(self._level, self._indexes, window, self._zero_is_valid)
+        values = self._screened(self._level, window)
         empty = (values == 0).any(axis=0)
+        mixed = []
         for x in range(0, window.width, self._cell):
             tile, zeros = values[..., x : x + self._cell], empty[:, x : x + self._cell]
             if not zeros.any():
                 continue
             if eroded(zeros).any():  # the wavelet has mixed nodata into its neighbours
-                self._redo(tile, self._left + x, top)
+                mixed.append(partial(self._redo, tile, self._left + x, top))
             else:  # it has only undershot, beside something bright
                 tile[tile == 0] = 1
+        with Workers(self._full.first.threads) as workers:
+            for full, part in workers.in_order(mixed):
+                self._mark(full, part)
         return values
 
-    def _redo(self, tile: Array, left: int, top: int) -> None:
+    def _redo(self, tile: Array, left: int, top: int) -> tuple[Array, Window]:
+        """Make a tile from its pixels at full size; return those, and their place."""
         height, width = tile.shape[1:]
         window = Window(*(self._factor * n for n in (left, top, width, height)))
         window = window.intersection(self._grid.whole)
         if not tile.any():
-            self._mark(np.zeros((len(tile), window.height, window.width), bool), window)
-            return
+            return np.zeros((len(tile), window.height, window.width), bool), window
         shift = 0.5 - self._factor / 2
         rows = area_taps(0, height, self._factor, shift, window.height).counted_from(0)
         columns = area_taps(0, width, self._factor, shift, window.width).counted_from(0)
-        means = np.empty((height, width), np.float32)
-        for reduced, full in zip(tile, self._read_full(window), strict=True):
+        means, values = np.empty((height, width), np.float32), self._screened(self._full, window)
+        for reduced, full in zip(tile, values, strict=True):
             resample(full, rows, columns, 0, means)
             reduced[:] = np.nan_to_num(means).round()
+        return values, window
 
     def _read_full(self, window: Window) -> Array:
-        values = read_values(self._full, self._indexes, window, self._zero_is_valid)
+        values = self._screened(self._full, window)
         self._mark(values, window)
         return values
 
-    def _mark(self, values: Array, window: Window) -> None:
-        missing = np.zeros(values.shape[1:], bool)
-        for stored, band in zip(values, self._bands.values(), strict=True):
-            if band.required:
-                missing |= stored == 0
-        self._holes.mark(missing, self._grid.crop(window))
+    def _screened(self, source: BandSet, window: Window) -> Array:
+        names = [band.name for band in self._bands.values()]
+        return screen(*source.read(window), source.tags, names, self._main, self._radiometry)
 
-    @property
-    def _indexes(self) -> list[int]:
-        return [band.file.index for band in self._bands.values()]
+    def _mark(self, values: Array, window: Window) -> None:
+        if self._holes:
+            missing = np.zeros(values.shape[1:], bool)
+            for stored, band in zip(values, self._bands.values(), strict=True):
+                if band.required:
+                    missing |= stored == 0
+            self._holes.mark(missing, self._grid.crop(window))

@@ -2,10 +2,7 @@
 
 import os
 import re
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -13,8 +10,9 @@ from defusedxml import ElementTree
 
 from cloudmask_core.choices import BANDS
 from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.raster import zips
 from cloudmask_core.scene.bands import band_in
-from cloudmask_core.scene.product import BandFile, Declared, Product
+from cloudmask_core.scene.product import BandFile, Product, Radiometry
 
 METADATA = re.compile(r"MTD_MSIL(1C|2A)\.xml", re.IGNORECASE)
 MAX_XML_BYTES = 16 << 20
@@ -42,48 +40,17 @@ def read_folder(xml: Path) -> Product:
     return _read(xml.parent.name, text, locate, xml)
 
 
-def zip_members(path: Path) -> list[str]:
-    """Return the names in a zip."""
-    with _unzipped(path) as archive:
-        return archive.namelist()
-
-
-def in_zip(path: Path, member: str) -> str:
-    """Return GDAL's name for a file in a zip."""
-    return f"/vsizip/{{{path.as_posix()}}}/{member}"
-
-
-@contextmanager
-def _unzipped(path: Path) -> Iterator[zipfile.ZipFile]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            yield archive
-    except PermissionError:
-        raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
-        raise CloudmaskError(f"{path.name} is a damaged zip: download it again.") from error
-
-
-def zip_start(path: Path, member: str, size: int) -> bytes:
-    """Return the first bytes of a file in a zip."""
-    with _unzipped(path) as archive:
-        if archive.getinfo(member).compress_type > zipfile.ZIP_DEFLATED:  # which has no bound
-            raise CloudmaskError(f"{path.name} is not compressed with deflate: unzip it first.")
-        with archive.open(member) as file:
-            return file.read(size)
-
-
 def read_zip(path: Path) -> Product:
     """Read a zipped product in place."""
-    members = set(zip_members(path))
+    members = set(zips.members(path))
     found = [name for name in members if METADATA.fullmatch(PurePosixPath(name).name)]
     if len(found) != 1:
         raise CloudmaskError(f"{path.name} holds {len(found)} products: unzip it first.")
-    text = zip_start(path, found[0], MAX_XML_BYTES)
+    text = zips.start_of(path, found[0], MAX_XML_BYTES)
 
     def locate(image: str) -> str | None:
         member = str(PurePosixPath(found[0]).parent / image)
-        return in_zip(path, member) if member in members else None
+        return zips.gdal_name(path, member) if member in members else None
 
     return _read(path.name, text, locate, path)
 
@@ -117,7 +84,7 @@ def _read(name: str, text: bytes, locate: Callable[[str], str | None], source: P
     )
 
 
-def _radiometry(root: Any) -> Declared:
+def _radiometry(root: Any) -> Radiometry:
     quantification = float(_all(root, "((L2A_)?BOA_)?QUANTIFICATION_VALUE")[0].text)
     listed = {
         int(element.get("band_id")): float(element.text)
@@ -126,7 +93,7 @@ def _radiometry(root: Any) -> Declared:
     offsets = {band: listed[index] if listed else 0.0 for index, band in enumerate(BANDS)}
     if not 0 < quantification < 1e6 or not all(abs(value) < 1e6 for value in offsets.values()):
         raise ValueError("radiometry out of range")
-    return Declared(offsets, "the product's XML", quantification)
+    return Radiometry(offsets, "the product's XML", quantification, certain=True)
 
 
 def _local(element: Any) -> str:

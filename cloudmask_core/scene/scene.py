@@ -1,17 +1,18 @@
 """A product with its bands chosen, and its grid, level and radiometry settled."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from affine import Affine
 
 from cloudmask_core.choices import LEVELS, OFFSETS
-from cloudmask_core.errors import CloudmaskError, check_choice
-from cloudmask_core.raster.files import open_raster
+from cloudmask_core.errors import CloudmaskError, OffsetUnknownError, check_choice, check_range
 from cloudmask_core.raster.grid import Grid, check_pixel_size
-from cloudmask_core.scene.offset import decide_radiometry
-from cloudmask_core.scene.product import BandFile, Declared, Product
+from cloudmask_core.raster.reader import Raster
+from cloudmask_core.scene.clues import OFFSET_TAG
+from cloudmask_core.scene.evidence import examine
+from cloudmask_core.scene.product import BandFile, Product, Radiometry
 
 log = logging.getLogger(__name__)
 
@@ -26,33 +27,60 @@ class SceneOptions:
     offset: str | int = "auto"
     level: str = "auto"
     pixel_size: float | None = None
+    scale: float | None = None
 
     def __post_init__(self) -> None:
         check_choice("--offset", str(self.offset).lower(), OFFSETS)
         check_choice("--level", self.level.lower(), LEVELS)
         check_pixel_size(self.pixel_size)
+        check_range("--scale", self.scale, 1e-6, 1e6)
+
+    @property
+    def given_offset(self) -> float | None:
+        """The user's offset, if any."""
+        return None if str(self.offset).lower() == "auto" else float(self.offset)
+
+    @property
+    def given_quantification(self) -> float | None:
+        """The value that the user says is a reflectance of 1. 0.0001 means the same as 10000."""
+        return self.scale and round(max(self.scale, 1 / self.scale), 2)
+
+
+def where_unproved[T](attempt: Callable[[str | int], T], offset: str | int) -> T:
+    """Open one scene of many: the user's offset serves only if its own cannot be told."""
+    try:
+        return attempt("auto")
+    except OffsetUnknownError:
+        if str(offset).lower() == "auto":
+            raise
+    return attempt(offset)
 
 
 @dataclass(frozen=True)
 class Band:
-    """Where a band is, and its reflectance = (DN + offset) / quantification."""
+    """Where a band is. `name` is its own, which for a stand-in is not the one it serves under."""
 
+    name: str
     file: BandFile
     grid: Grid
-    offset: float
-    quantification: float
     required: bool
 
 
 @dataclass(frozen=True)
 class Scene:
-    """The bands in use, by the name they serve under. `grid` is that of the finest."""
+    """The bands in use, by the name they serve under. `grid` is that of the finest.
+
+    A scene `may_be_mixed` if its offset was told from patches alone, so that whoever reads it must
+    look out for the seam of a mosaic.
+    """
 
     product: Product
     bands: Mapping[str, Band]
     grid: Grid
     level: str | None
+    radiometry: Radiometry
     tags: Mapping[str, str]
+    may_be_mixed: bool
 
 
 def serving_band(product: Product, band: str) -> str | None:
@@ -81,37 +109,38 @@ def open_scene(
         log.info("%s: %s, which is missing.", product.name, note)
 
     grids = band_grids(product, list(serving.values()), options.pixel_size)
-    chosen = None if str(options.offset).lower() == "auto" else float(options.offset)
-    radiometry = decide_radiometry(product, list(serving.values()), chosen)
+    needed = [serving[band] for band in required]
+    radiometry, unusable, may_be_mixed = examine(
+        product, needed, list(serving.values()), options.given_offset, options.given_quantification
+    )
     bands = {
-        band: Band(
-            product.bands[name],
-            grids[name],
-            radiometry.offsets[name],
-            radiometry.quantification,
-            band in required,
-        )
+        band: Band(name, product.bands[name], grids[name], band in required)
         for band, name in serving.items()
+        if name not in unusable
     }
     level = product.level if options.level.lower() == "auto" else options.level.lower()
     tags = _decisions(product, bands, radiometry, level)
     if stand_ins:
         tags["CLOUDMASK_STAND_IN"] = ", ".join(stand_ins)
-    finest = min(grids.values(), key=lambda grid: abs(grid.transform.determinant))
-    return Scene(product, bands, finest, level, tags)
+    finest = min((b.grid for b in bands.values()), key=lambda grid: abs(grid.transform.determinant))
+    return Scene(product, bands, finest, level, radiometry, tags, may_be_mixed)
 
 
 def _decisions(
-    product: Product, bands: Mapping[str, Band], radiometry: Declared, level: str | None
+    product: Product, bands: Mapping[str, Band], radiometry: Radiometry, level: str | None
 ) -> dict[str, str]:
     """Log what was decided, and return it as tags for the output."""
-    offsets = "/".join(dict.fromkeys(f"{band.offset + 0:g}" for band in bands.values()))
-    name = level.upper() if level else "unknown"
-    log.info("%s: level %s; offset %s, from %s.", product.name, name, offsets, radiometry.source)
+    offsets = "/".join(dict.fromkeys(f"{radiometry.offset_of(b.name):g}" for b in bands.values()))
+    name, scale = level.upper() if level else "unknown", f"{radiometry.quantification:g}"
+    log.info(
+        "%s: level %s; scale %s; offset %s, from %s.",
+        *(product.name, name, scale, offsets, radiometry.source),
+    )
     return {
         "CLOUDMASK_SCENE": product.name,
         "CLOUDMASK_LEVEL": name,
-        "CLOUDMASK_OFFSET": offsets,
+        "CLOUDMASK_SCALE": scale,
+        OFFSET_TAG: offsets,
         "CLOUDMASK_OFFSET_SOURCE": radiometry.source,
     }
 
@@ -120,9 +149,11 @@ def band_grids(product: Product, bands: Sequence[str], pixel_size: float | None)
     """Return each band's grid. A file with no georeferencing takes its extent from the others."""
     by_path = {}
     for path in dict.fromkeys(band.path for band in product.bands.values()):
-        with open_raster(path) as dataset:
+        with Raster(path) as dataset:
             by_path[path] = Grid.of(dataset, pixel_size)
-            if "uint8" in dataset.dtypes:
+            if "uint8" in (
+                dataset.dtypes[b.index - 1] for b in product.bands.values() if b.path == path
+            ):
                 raise CloudmaskError(f"{product.name} holds 8-bit pictures, not reflectance.")
     used = {band: by_path[product.bands[band].path] for band in bands}
     frame = max([*used.values(), *by_path.values()], key=lambda g: (bool(g.crs), g.width))

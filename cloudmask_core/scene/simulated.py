@@ -7,7 +7,16 @@ from affine import Affine
 from rasterio.crs import CRS
 
 from cloudmask_core.arrays import Array, Plane
-from cloudmask_core.choices import GROUND, HIGH_CLOUD, LOW_CLOUD, NODATA, SHADOW, SNOW, WATER
+from cloudmask_core.choices import (
+    GROUND,
+    HIGH_CLOUD,
+    LEGEND_TAG,
+    LOW_CLOUD,
+    NODATA,
+    SHADOW,
+    SNOW,
+    WATER,
+)
 from cloudmask_core.raster.grid import Grid
 from cloudmask_core.raster.output import create_raster
 
@@ -59,6 +68,7 @@ def write_simulated(folder: Path, size: int = 384, seed: int = 0) -> tuple[Path,
     paths = folder / "simulated_scene.tif", folder / "simulated_labels.tif"
     image, labels = simulate(size, seed)
     for path, names, values in zip(paths, (BANDS, ["class"]), (image, labels[None]), strict=True):
-        with create_raster(path, grid, names, values.dtype.name, NODATA, tags) as dataset:
+        own = tags | ({LEGEND_TAG: "cloudmask"} if values.dtype == np.uint8 else {})
+        with create_raster(path, grid, names, values.dtype.name, NODATA, own) as dataset:
             dataset.write(values)
     return paths

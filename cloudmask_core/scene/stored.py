@@ -1,43 +1,48 @@
 """A scene's values as they are stored, on one grid, with what describes them."""
 
+from collections.abc import Container
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.windows import Window
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.raster.files import open_raster, reading
 from cloudmask_core.raster.grid import Grid
+from cloudmask_core.raster.reader import Raster
 from cloudmask_core.raster.remote import name_of
 from cloudmask_core.raster.stream import Strips
 from cloudmask_core.raster.taps import nearest
-from cloudmask_core.scene.product import QUANTIFICATION, Product
+from cloudmask_core.scene.product import Product
 from cloudmask_core.scene.scene import band_grids
 from cloudmask_core.scene.values import THEIA_NODATA
 
 
 class Stored(ExitStack):
-    """One raster with all its bands. Ask for rows from top to bottom."""
+    """One raster with all its bands. Ask for rows from top to bottom.
 
-    def __init__(self, path: Path | str, pixel_size: float | None) -> None:
+    An alpha band is left out, unless it is among those to `keep`.
+    """
+
+    def __init__(
+        self, path: Path | str, pixel_size: float | None, keep: Container[int] = ()
+    ) -> None:
         super().__init__()
-        self._dataset = dataset = self.enter_context(open_raster(path))
+        self._dataset = dataset = self.enter_context(Raster(path))
         self.name, self.files = name_of(path), list(dataset.files)
         self.grid = Grid.of(dataset, pixel_size)
-        kinds = zip(dataset.indexes, dataset.colorinterp, strict=True)
-        self._indexes = [index for index, kind in kinds if kind != ColorInterp.alpha]
-        if not self._indexes or len(set(dataset.dtypes)) > 1:
-            raise CloudmaskError(f"The bands of {self.name} are missing or of several types.")
-        self.dtype = np.dtype(dataset.dtypes[0])
+        self._indexes = [i for i in dataset.indexes if i not in dataset.alpha or i in keep]
+        if not self._indexes:
+            raise CloudmaskError(f"{self.name} has no band but its alpha.")
+        self.dtype = np.result_type(*(dataset.dtypes[index - 1] for index in self._indexes))
         usual = np.nan if self.dtype.kind == "f" else 0
         self.nodata = usual if dataset.nodata is None else dataset.nodata
         self.tags = dataset.tags()
         self.bands: list[dict[str, Any]] = [
             {
+                "index": index,
                 "name": dataset.descriptions[index - 1] or "",
                 "scale": dataset.scales[index - 1],
                 "offset": dataset.offsets[index - 1],
@@ -50,10 +55,9 @@ class Stored(ExitStack):
     def read(self, top: int, bottom: int) -> Array:
         """Return rows (bands, rows, columns), with `nodata` under the file's own mask."""
         window = Window(0, top, self.grid.width, bottom - top)
-        with reading(self.name):
-            values: Array = self._dataset.read(self._indexes, window=window)
-            if MaskFlags.per_dataset in self._dataset.mask_flag_enums[0]:
-                values[:, self._dataset.read_masks(1, window=window) == 0] = self.nodata
+        values = self._dataset.read(self._indexes, window)
+        if (hidden := self._dataset.hidden(self._indexes, window)) is not None:
+            values[:, hidden] = self.nodata
         return values
 
     def strips(self) -> Strips:
@@ -72,13 +76,10 @@ class StoredProduct(ExitStack):
         self.grid = min(grids.values(), key=lambda grid: abs(grid.transform.determinant))
         files = [self.enter_context(Stored(product.bands[n].path, pixel_size)) for n in names]
         self.dtype = np.result_type(*(file.dtype for file in files))
-        self.nodata = THEIA_NODATA if product.zero_is_valid else files[0].nodata
+        theia = product.declared and product.declared.zero_is_valid
+        self.nodata = THEIA_NODATA if theia else files[0].nodata
         self.tags = {"CLOUDMASK_LEVEL": product.level.upper()} if product.level else {}
         self.bands = [file.bands[0] | {"name": n} for n, file in zip(names, files, strict=True)]
-        if declared := product.declared:
-            for band in self.bands:
-                band["scale"] = 1 / declared.quantification
-                band["offset"] = declared.offsets[band["name"]] / declared.quantification
         self._parts = [(f, f.strips(), grids[n]) for n, f in zip(names, files, strict=True)]
 
     def read(self, top: int, bottom: int) -> Array:
@@ -94,9 +95,3 @@ class StoredProduct(ExitStack):
                 plane[(plane == file.nodata) | np.isnan(plane)] = self.nodata
             plane[rows != wanted[0]] = plane[:, columns != wanted[1]] = self.nodata
         return out
-
-
-def declare_offset(scene: Stored | StoredProduct, offset: float) -> None:
-    """Record a user's word on the offset as each band's scale and offset."""
-    for band in scene.bands:
-        band["scale"], band["offset"] = 1 / QUANTIFICATION, offset / QUANTIFICATION

@@ -1,40 +1,143 @@
-"""Digital numbers as stored, with every form of nodata turned into 0."""
+"""Stored values, and which of them are data (docs/inputs.md, "Nodata and grids")."""
 
 from collections.abc import Sequence
-from typing import Any
+from contextlib import ExitStack
 
 import numpy as np
-from rasterio.enums import MaskFlags
 from rasterio.windows import Window
 
 from cloudmask_core.arrays import Array
-from cloudmask_core.raster.files import reading
+from cloudmask_core.compiling import kernel
+from cloudmask_core.raster.reader import Raster
+from cloudmask_core.scene.product import BandFile, Radiometry
 
 THEIA_NODATA = -10_000
+# In reflectance:
+LOWEST, SATURATED, HIGHEST = -0.45, 3.0, 100.0  # beyond the first and the last lies only fill
+BRIGHT = 0.3  # where every other band passes this, a zero is a gap in its band
+NOTHING_HIDDEN: Array = np.zeros((0, 0, 0), bool)
 
 
-def read_values(
-    dataset: Any, indexes: Sequence[int], window: Window, zero_is_valid: bool, step: int = 1
+class BandSet(ExitStack):
+    """Bands on one grid, from any number of files. `level` is as in `Raster`."""
+
+    def __init__(self, files: Sequence[BandFile], level: int = 0) -> None:
+        super().__init__()
+        self.files = files
+        paths = dict.fromkeys(file.path for file in files)
+        self.rasters = {path: self.enter_context(Raster(path, level)) for path in paths}
+        self.first = self.rasters[files[0].path]
+        self.dtype = np.result_type(*(self.rasters[f.path].dtypes[f.index - 1] for f in files))
+        tags = [self.rasters[file.path].nodatavals[file.index - 1] for file in files]
+        self.tags = as_floats(np.array([tag or np.nan for tag in tags]))  # a tag of 0 adds nothing
+
+    @property
+    def wavelet_levels(self) -> int:
+        """How many times every file can be halved."""
+        return min(raster.wavelet_levels for raster in self.rasters.values())
+
+    def read(self, window: Window) -> tuple[Array, Array]:
+        """Return the values (bands, rows, columns), and what masks hide of them, if anything."""
+        values = np.empty((len(self.files), window.height, window.width), self.dtype)
+        hidden = NOTHING_HIDDEN
+        for path, raster in self.rasters.items():
+            here = [position for position, file in enumerate(self.files) if file.path == path]
+            indexes, run = [self.files[p].index for p in here], slice(here[0], here[-1] + 1)
+            if run.stop - run.start == len(here):
+                raster.read(indexes, window, values[run])
+            else:
+                values[here] = raster.read(indexes, window)
+            if (own := raster.hidden(indexes, window)) is not None:
+                hidden = hidden if hidden.size else np.zeros(values.shape, bool)
+                hidden[here] = own
+        return values, hidden
+
+
+def as_floats(values: Array) -> Array:
+    """Convert to float32, in which the largest fill values become infinite."""
+    with np.errstate(over="ignore"):
+        return values.astype(np.float32)
+
+
+def screen(
+    values: Array,
+    hidden: Array,
+    tags: Array,
+    bands: Sequence[str],
+    main: Sequence[bool],
+    radiometry: Radiometry,
 ) -> Array:
-    """Read bands (bands, rows, columns), keeping every `step`th pixel.
+    """In place, make nodata 0, a dark zero the least value above it, and saturation bright.
 
-    A zero is nodata, unless the format says otherwise, or the file marks nodata in another way and
-    other bands have a value there. A valid zero becomes the smallest value above it.
+    The `main` bands say whether a pixel is fill. `tags` are the nodata tags, or NaN.
     """
-    shape = (len(indexes), -(-window.height // step), -(-window.width // step))
-    with reading(dataset.name):
-        values: Array = dataset.read(indexes, window=window, out_shape=shape)
-        masked = MaskFlags.per_dataset in dataset.mask_flag_enums[indexes[0] - 1]
-        hidden = masked and dataset.read_masks(indexes, window=window, out_shape=shape) == 0
-    nodata = THEIA_NODATA if zero_is_valid else dataset.nodatavals[indexes[0] - 1]
-    floating = values.dtype.kind == "f"
-    if nodata or masked or floating:
-        missing = ~np.isfinite(values) | (values == (nodata or 0)) & bool(nodata) | hidden
-        values[missing] = 0
-        if nodata or masked:
-            valid_zero = (values == 0) & ~missing & (zero_is_valid | values.any(axis=0))
-            values[valid_zero] = 1e-6 if floating else 1
+    _screen(
+        values,
+        hidden,
+        tags,
+        np.array(main),
+        np.array([-radiometry.offsets[band] for band in bands], np.float32),
+        np.float32(radiometry.quantification),
+        np.float32(np.nan if radiometry.fill is None else radiometry.fill),
+        np.float32(1e-6 if values.dtype.kind == "f" else 1),
+        radiometry.zero_is_valid,
+        radiometry.certain,
+    )
     return values
+
+
+@kernel
+def _screen(
+    values: Array,
+    hidden: Array,
+    tags: Array,
+    main: Array,
+    black: Array,
+    unit: float,
+    fill: float,
+    least: float,
+    zero_is_valid: bool,
+    marks_saturation: bool,
+) -> None:
+    """The first loop vectorises, and finds the few pixels that need the second."""
+    bands, height, width = values.shape
+    odd, used, quorum = np.empty(width, np.bool_), np.empty(width, np.bool_), main.sum() >= 3
+    for y in range(height):
+        odd[:], used[:] = False, zero_is_valid
+        for b in range(bands):
+            line, tag = values[b, y], tags[b]
+            low, high = max(black[b], np.float32(0)), np.float32(black[b] + SATURATED * unit)
+            for x in range(width):
+                value = np.float32(line[x])
+                odd[x] |= (not value > low) | (value >= high) | (value == tag) | (value == fill)
+                used[x] |= value != 0
+        for x in range(width):
+            if not (used[x] and (odd[x] or (hidden.size and hidden[:, y, x].any()))):
+                continue
+            first, alike, light = np.float32(np.nan), True, 0.0
+            darkest, brightest = np.inf, -np.inf  # of the ordinary values
+            for b in range(bands):
+                value = np.float32(values[b, y, x])
+                reflectance = (value - black[b]) / unit
+                if main[b]:
+                    if first != first:
+                        first, light = value, reflectance
+                    alike &= value == first
+                    if value != 0 and value != tags[b] and LOWEST < reflectance < SATURATED:
+                        darkest, brightest = min(darkest, reflectance), max(brightest, reflectance)
+            blank = not zero_is_valid if first == 0 else first == fill or (quorum and light <= 0)
+            blank = alike and (blank or (light >= SATURATED and not marks_saturation))
+            for b in range(bands):
+                value = np.float32(values[b, y, x])
+                reflectance = (value - black[b]) / unit
+                if blank or not LOWEST < reflectance < HIGHEST or (hidden.size and hidden[b, y, x]):
+                    values[b, y, x] = 0
+                elif reflectance >= SATURATED and (value != tags[b] or brightest > BRIGHT):
+                    values[b, y, x] = black[b] + unit * (brightest if brightest > 0 else 1.0)
+                elif value == tags[b]:
+                    values[b, y, x] = 0
+                elif value == 0 and black[b] <= 0 and not BRIGHT < darkest < np.inf:
+                    values[b, y, x] = least
 
 
 def eroded(flags: Array) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.raster.files import LAYER_MARK, PathName, existing
-from cloudmask_core.tables import CLASS_FIELDS, TABLE_SUFFIXES, key, read_table
+from cloudmask_core.tables import CLASS_FIELDS, TABLE_SUFFIXES, class_key, key, read_table
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ def read_album(source: PathName, path_field: str | None, field: str | None) -> A
     classes: dict[Path, str] = {}
     for photo, name in entries:
         known = classes[photo] = classes.get(photo) or name
-        if name and key(known) != key(name):
+        if name and class_key(known) != class_key(name):
             raise CloudmaskError(f"{path.name} lists {photo.name} as both {known} and {name}.")
         if len(classes) > MAX_PHOTOS:
             raise CloudmaskError(f"{path.name} is past the limit of {MAX_PHOTOS:,} photos.")

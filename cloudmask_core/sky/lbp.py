@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cloudmask_core.arrays import Array
-from cloudmask_core.simd import inline, kernel
+from cloudmask_core.compiling import inline, kernel
 
 SCALES = ((8, 1), (16, 2), (24, 3))  # points and radius
 GRIDS = (1, 2, 3)

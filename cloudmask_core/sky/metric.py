@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cloudmask_core.arrays import Array, coerce
-from cloudmask_core.simd import kernel
+from cloudmask_core.compiling import kernel
 from cloudmask_core.sky.examples import Examples, folds
 
 RIDGE = 1.0  # times the mean variance within similar pairs

@@ -71,6 +71,7 @@ class Compare(Algorithm):
             "PRODUCERS_ACCURACY": tr("Producer's accuracy"),
             "F1": tr("F1"),
             "IOU": tr("IoU"),
+            "SCORED_PERCENT": tr("Per cent of the reference that was scored"),
         }
 
     def arguments(self, form: Form) -> list[str]:
@@ -100,4 +101,7 @@ class Compare(Algorithm):
             style_classes(form.context, form.outputs["DISAGREEMENT"], result["classes"])
         first = result["ranking"][result["maskers"][0]["name"]]
         scores = {name.upper(): first[name] for name in summaries.FIGURES}
-        return scores | {"BEST": next(iter(result["ranking"]))}
+        return scores | {
+            "SCORED_PERCENT": result["scored_percent"],
+            "BEST": next(iter(result["ranking"])),
+        }

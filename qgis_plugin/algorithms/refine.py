@@ -30,7 +30,7 @@ class Refine(Algorithm):
         return [
             *shared.scene(),
             shared.drawn_labels("LABELS", optional=False),
-            *fields.advanced(*shared.legend("LEGEND", tr("Legend of the labels"))),
+            *shared.legend("LEGEND", tr("Legend of the labels")),
             shared.class_field(),
             shared.model(tr("The model to correct. If not set, a bundled one.")),
             shared.offset(),

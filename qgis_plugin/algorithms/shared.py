@@ -60,10 +60,15 @@ def offset() -> Field:
     """Return the offset, whose choices are named by where the files came from."""
     labels = (
         tr("Automatic (stops if it cannot be sure)"),
-        tr("0: Earth Engine, Sentinel Hub, Earth Search, or baseline before 04.00"),
-        tr("-1000: ESA or Planetary Computer, baseline 04.00 or later"),
+        tr("0: before baseline 04.00, Earth Engine's HARMONIZED, or Sentinel Hub"),
+        tr("-1000: baseline 04.00 or later (2022), with the values as ESA gives them"),
+        tr("+1000: the offset was subtracted once too often"),
     )
-    tip = tr("Since 2022, ESA adds 1000 to every value. Some archives take it off again.")
+    tip = tr(
+        "Since 2022, ESA adds 1000 to every value. Planetary Computer, Earth Search's Collection 1 "
+        "and Earth Engine's collections that are not HARMONIZED keep it. With many scenes, your "
+        "choice applies to those whose own offset cannot be told."
+    )
     return fields.choice("OFFSET", tr("Offset"), tip, choices.OFFSETS, labels)
 
 
@@ -74,6 +79,13 @@ def reading() -> list[Field]:
             "BANDS",
             tr("Band names, if the raster has none"),
             tr("In the raster's order, such as B02,B03,B04,B08. A dash skips a band."),
+        ),
+        fields.number(
+            "SCALE",
+            tr("Value for a reflectance of 1"),
+            tr("Such as 10000 or 65535. If not set, it comes from the scene."),
+            None,
+            (1e-6, 1e6),
         ),
         fields.choice(
             "LEVEL",

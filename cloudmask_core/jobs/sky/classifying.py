@@ -19,7 +19,7 @@ from cloudmask_core.reports.photo_table import Row, write_photo_layer, write_pho
 from cloudmask_core.sky.albums import Album, read_album
 from cloudmask_core.sky.model import SkyModel, load_sky_model
 from cloudmask_core.sky.photos import Photo
-from cloudmask_core.tables import key
+from cloudmask_core.tables import class_key
 
 log = logging.getLogger(__name__)
 
@@ -90,9 +90,9 @@ def sky_classify(
 
 
 def _judged(model: SkyModel, album: Album, rows: list[Row]) -> Verdicts:
-    numbers = {key(name): number for number, name in enumerate(model.classes)}
+    numbers = {class_key(name): number for number, name in enumerate(model.classes)}
     paths = [Path(row.file) for row in rows]
-    labels = np.array([numbers.get(key(album.classes[path]), -1) for path in paths])
+    labels = np.array([numbers.get(class_key(album.classes[path]), -1) for path in paths])
     if (labels >= 0).any() and (
         strange := {album.classes[paths[n]] for n in np.flatnonzero(labels < 0)} - {""}
     ):

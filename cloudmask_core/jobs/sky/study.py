@@ -20,7 +20,7 @@ from cloudmask_core.sky.albums import read_album
 from cloudmask_core.sky.descriptor import Descriptor, deep_module
 from cloudmask_core.sky.examples import Examples
 from cloudmask_core.sky.photos import Photo, read_photo
-from cloudmask_core.tables import key
+from cloudmask_core.tables import class_key
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class SkyStudy:
                 )
             for path, name in album.classes.items():
                 if name:
-                    self._entries[path] = spellings.setdefault(key(name), name), bool(new)
+                    self._entries[path] = spellings.setdefault(class_key(name), name), bool(new)
                 else:
                     skip(self.skipped, path, "it has no class")
         if len(self._entries) > MAX_PHOTOS or len(spellings) > MAX_CLASSES:
