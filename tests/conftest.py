@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from photos import write_view
-from rasters import SIX_BANDS, write, write_mask
+from rasters import SIX_BANDS, write, write_labels
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -51,8 +51,7 @@ def scene(simulated, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def labels(simulated, tmp_path_factory):
-    path = tmp_path_factory.mktemp("labels") / "labels.tif"
-    return write_mask(path, simulated[1], tags={"CLOUDMASK_LEGEND": "cloudmask"})
+    return write_labels(tmp_path_factory.mktemp("labels") / "labels.tif", simulated[1])
 
 
 @pytest.fixture(scope="session")

@@ -39,6 +39,11 @@ def write_mask(path, values, **options):
     return write(path, np.asarray(values, np.uint8), **options)
 
 
+def write_labels(path, values, **options):
+    """A raster of our own codes that says so."""
+    return write_mask(path, values, tags={"CLOUDMASK_LEGEND": "cloudmask"}, **options)
+
+
 def read(path):
     with rasterio.open(path) as dataset:
         values = dataset.read()

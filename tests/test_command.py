@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from rasters import SIX_BANDS, at, files_in, read, write, write_mask
+from rasters import SIX_BANDS, at, files_in, read, write, write_labels
 
 from cloudmask_core.cli import main
 
@@ -55,8 +55,8 @@ def test_json_mode_prints_progress_and_messages_and_last_the_result(scene, tmp_p
 
 def test_a_fault_is_one_sentence_a_status_and_no_output(simulated, scene, tmp_path, command):
     three = write(tmp_path / "three.tif", simulated[0][:3], SIX_BANDS[:3])
-    far = write_mask(tmp_path / "far.tif", [[2, 5]], transform=at(30, 90_000))
-    one = write_mask(tmp_path / "one.tif", [[5, 5]])
+    far = write_labels(tmp_path / "far.tif", [[2, 5]], transform=at(30, 90_000))
+    one = write_labels(tmp_path / "one.tif", [[5, 5]])
     (junk := tmp_path / "junk.tif").write_bytes(scene.read_bytes()[:100])
     before = files_in(tmp_path)
     for arguments, cause in [

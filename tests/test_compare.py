@@ -4,7 +4,8 @@ import warnings
 
 import numpy as np
 import pytest
-from rasterio.warp import calculate_default_transform, reproject, transform_geom
+from affine import Affine
+from rasterio.warp import calculate_default_transform, reproject, transform, transform_geom
 from rasters import at, box, files_in, point, read, write_layer, write_mask
 from scipy import ndimage
 from sklearn import metrics
@@ -194,3 +195,49 @@ def test_masks_with_nothing_in_common_are_an_error(compare, tmp_path, row, right
             disagreement=tmp_path / "d.tif",
         )
     assert files_in(tmp_path) == {"0.tif", "m.tif"}
+
+
+def test_the_share_that_was_scored_is_given_and_a_sliver_is_refused(compare, tmp_path):
+    truth = np.random.default_rng(0).choice([2, 5], (400, 400))
+    half = write_mask(tmp_path / "h.tif", truth[:, 200:], transform=at(30, 200 * 30))
+    assert compare(truth, half).scored_percent == 50
+    assert "50.0 % of the reference" in (tmp_path / "report.html").read_text("utf-8")
+    clip = compare(truth, write_mask(tmp_path / "c.tif", truth[:20, :20]))
+    assert (clip.scored, clip.scored_percent) == (400, 0.25)
+    corner = write_mask(tmp_path / "s.tif", truth, transform=at(30, 392 * 30, 391 * 30))
+    with pytest.raises(CloudmaskError, match="Only 72 of the 160,000"):
+        compare(truth, corner)
+
+
+def test_polygons_beyond_the_mask_count_against_the_share(compare, tmp_path):
+    layer = write_layer(tmp_path / "r.geojson", [(box(0, 0, 4, 2), "cloud")])
+    assert compare(layer, [[2, 2], [2, 2]], reference_legend=None).scored_percent == 50
+
+
+@pytest.mark.parametrize("west", [179.97, -180.03])
+def test_rasters_and_polygons_meet_across_the_antimeridian(compare, tmp_path, west):
+    (x,), (y,) = transform("EPSG:4326", "EPSG:32660", [180], [-17])
+    place = {"crs": "EPSG:32660", "transform": Affine(30, 0, x - 1500, 0, -30, y + 1500)}
+    utm = write_mask(tmp_path / "u.tif", np.full((100, 100), 2), **place)
+
+    def in_degrees(name, west):
+        place = {"crs": "EPSG:4326", "transform": Affine(5e-4, 0, west, 0, -5e-4, -16.97)}
+        return write_mask(tmp_path / name, np.full((120, 120), 2), **place)
+
+    degrees = in_degrees("d.tif", west)
+    assert compare(utm, degrees).scored_percent == 100
+    assert compare(degrees, utm).scored_percent > 20
+    assert compare(degrees, in_degrees("e.tif", 179.97)).scored_percent == 100
+    points = [({"type": "Point", "coordinates": [e, -17]}, "cloud") for e in (179.99, -179.99)]
+    layer = write_layer(tmp_path / "r.geojson", points, "EPSG:4326")
+    assert compare(layer, degrees, reference_legend=None).scored == 2
+
+
+def test_a_numbered_disagreement_map_replaces_only_our_own(tmp_path):
+    mask = write_mask(tmp_path / "m.tif", [[0, 1]])
+    options = {"reference_legend": "binary", "legend": "binary", "disagreement": tmp_path / "d.tif"}
+    for _ in range(2):
+        jobs.compare([mask, mask], [[mask], [mask]], tmp_path / "r.html", **options)
+    write_mask(tmp_path / "d_2.tif", [[7]])
+    with pytest.raises(CloudmaskError, match="did not write"):
+        jobs.compare([mask, mask], [[mask], [mask]], tmp_path / "r.html", **options)

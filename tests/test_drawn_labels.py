@@ -45,8 +45,8 @@ def test_polygons_in_any_crs_and_case_train_and_are_held_out_whole(
 @pytest.mark.parametrize(
     ("legend", "values"),
     [
-        (None, {2: 2, 4: 4, 5: 5, 6: 6}),
-        (None, {2: "2", 4: "4.0", 5: "5", 6: "Water"}),
+        ("cloudmask", {2: 2, 4: 4, 5: 5, 6: 6}),
+        ("cloudmask", {2: "2", 4: "4.0", 5: "5", 6: "Water"}),
         ("2=low cloud,0=ground,3=shadow,1=water", {2: 2.0, 4: 3.0, 5: 0.0, 6: 1.0}),
         ("forest=ground, Big Lake=water", WORDS | {5: "Forest", 6: "big lake"}),
     ],
@@ -61,7 +61,8 @@ def test_points_with_numbers_or_a_users_own_words(scene, places, tmp_path, legen
 def test_a_polygon_smaller_than_a_pixel_still_counts(scene, places, tmp_path):
     tiny = [(box(x + 0.1, y + 0.1, x + 0.3, y + 0.3), code) for code, x, y in places]
     layer = write_layer(tmp_path / "l.geojson", tiny)
-    assert sum(jobs.train(scene, layer, tmp_path / "m", classifier="svm").samples.values()) == 36
+    result = jobs.train(scene, layer, tmp_path / "m", classifier="svm", legend="cloudmask")
+    assert sum(result.samples.values()) == 36
 
 
 def test_importance_finds_the_band_that_decides(simulated, scene, tmp_path):
@@ -77,6 +78,7 @@ def test_importance_finds_the_band_that_decides(simulated, scene, tmp_path):
     [
         (["cloud", "forest"], {}, "holds 'forest', which is none of .* forest=ground"),
         ([1, 2], {}, "are numbers: name their legend"),
+        ([2, 5], {}, "are numbers: name their legend"),
         ([0, 9], {"legend": "fmask"}, "holds 9, which the legend 'fmask' does not have"),
         (["cloud", "clear"], {"field": "type"}, "--field; it has class"),
         (["cloud", "cloud"], {}, "only one class, cloud"),
@@ -95,8 +97,16 @@ def test_one_polygon_a_class_trains_and_says_that_it_cannot_be_validated(
 ):
     drawn = [(box(x, y, x + 3, y + 3), code) for code, x, y in (places[0], places[-1])]
     layer = write_layer(tmp_path / "l.geojson", drawn)
-    options = {"classifier": classifier, "report": tmp_path / "r.html"}
+    options = {"classifier": classifier, "legend": "cloudmask", "report": tmp_path / "r.html"}
     model = jobs.train(scene, layer, tmp_path / "m", **options).output
     assert "All the water is in one place" in caplog.text
     mask = read(jobs.predict(scene, tmp_path / "m.tif", model=model).output)
     assert [mask[y + 1, x + 1] for _, x, y in (places[0], places[-1])] == [2, 6]
+
+
+def test_a_shape_drawn_twice_with_two_classes_is_counted_and_left_out(scene, tmp_path):
+    drawn = [(box(9 * n, 0, 9 * n + 5, 5), w) for n, w in enumerate(["cloud", "clear", "cloud"])]
+    layer = write_layer(tmp_path / "!work.geojson", [*drawn, (drawn[2][0], "clear")])
+    result = jobs.train(scene, layer, tmp_path / "m", classifier="svm", folds=0)
+    assert result.skipped == {"features with the same shape as one of another class": 2}
+    assert result.labelled == {"cloud": 25, "clear": 25}

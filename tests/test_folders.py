@@ -145,3 +145,67 @@ def test_a_parameter_that_only_looks_like_a_signature_tells_scenes_apart(name):
     assert remote.identity(f"http://h/a.tif?{name}=1") != remote.identity(
         f"http://h/a.tif?{name}=2"
     )
+
+
+def rows_of(path):
+    with Path(path).open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_summary_covers_every_mask_in_the_folder(archive, tmp_path):
+    out = tmp_path / "out"
+    first = rows_of(jobs.predict_folder(archive / "[01].tif", out).summary)
+    single = jobs.predict(archive / "2.tif", out / "alone.tif")
+    (out / ".cloudmask/1_mask.json").unlink()
+    rows = {r["mask"]: r for r in rows_of(jobs.predict_folder(archive / "3.tif", out).summary)}
+    assert set(rows) == {"0_mask.tif", "1_mask.tif", "3_mask.tif", "alone.tif"}
+    assert rows["0_mask.tif"] == first[0] | {"status": "kept"}
+    assert rows["1_mask.tif"]["water_percent"] == first[1]["water_percent"]
+    assert float(rows["alone.tif"]["cloud_percent"]) == single.cloud_percent
+    (out / "0_mask.tif").unlink()
+    assert len(rows_of(jobs.predict_folder(archive / "3.tif", out).summary)) == 3
+
+
+def test_a_users_own_summary_and_their_notes_in_ours_are_kept(archive, tmp_path):
+    (mine := tmp_path / "summary.csv").write_text("my,own,notes\n")
+    ours = Path(jobs.predict_folder(archive / "0.tif", tmp_path).summary)
+    assert Path(jobs.predict_folder(archive / "1.tif", tmp_path).summary) == ours != mine
+    ours.write_bytes(edited := ours.read_bytes() + b"a note\n")
+    jobs.predict_folder(archive / "2.tif", tmp_path)
+    assert (mine.read_text(), ours.read_bytes()) == ("my,own,notes\n", edited)
+
+
+def test_an_offset_for_many_scenes_spares_those_that_prove_their_own(simulated, labels, tmp_path):
+    scenes = [write(tmp_path / f"in/{n}.tif", simulated[0] + n, SIX_BANDS) for n in (0, 1000)]
+    result = jobs.predict_folder(tmp_path / "in", tmp_path / "out", offset=-1000)
+    assert np.array_equal(*(read(scene.mask) for scene in result.scenes))
+    options = {"features": "S", "classifier": "svm", "folds": 2, "offset": -1000}
+    assert jobs.train(scenes, [labels] * 2, tmp_path / "m", **options).validation.accuracy > 0.8
+
+
+def test_only_sidecars_that_change_the_reading_count_as_changes(archive, tmp_path):
+    jobs.predict_folder(archive, tmp_path / "out")
+    with (
+        rasterio.Env(TIFF_USE_OVR=True),
+        rasterio.open(shutil.copy(archive / "0.tif", tmp_path), "r+") as copy,
+    ):
+        copy.build_overviews([2])
+    shutil.move(tmp_path / "0.tif.ovr", archive)
+    band = '<PAMDataset><PAMRasterBand band="1">{}</PAMRasterBand></PAMDataset>'
+    statistics = '<Metadata><MDI key="STATISTICS_MEAN">1</MDI></Metadata>'
+    (archive / "1.tif.aux.xml").write_text(band.format(statistics))
+    (archive / "2.tif.aux.xml").write_text(band.format("<NoDataValue>300</NoDataValue>"))
+    assert statuses(jobs.predict_folder(archive, tmp_path / "out"))[:3] == [
+        "kept",
+        "kept",
+        "masked",
+    ]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such names")
+def test_odd_names_stop_nothing(archive, tmp_path, capsys):
+    (archive / "0.tif").rename(archive / f"{'x' * 250}.tif")
+    (archive / "1.tif").rename(archive / os.fsdecode(b"caf\xe9.tif"))
+    assert main(["predict", str(archive), "-o", str(tmp_path / "out")]) == 1
+    assert "is not in UTF-8: rename it" in capsys.readouterr().err
+    assert [row["status"] for row in rows_of(tmp_path / "out/summary.csv")].count("masked") == 5

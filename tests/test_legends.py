@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import rasterio
 from affine import Affine
-from rasters import about, at, files_in, read, write, write_mask, write_safe
+from rasters import SIX_BANDS, about, at, files_in, read, write, write_mask, write_safe
 from scipy import ndimage
 
 from cloudmask_core import choices, jobs
@@ -130,3 +130,31 @@ def test_a_legend_that_does_not_fit_is_an_error(tmp_path, binary, legend, cause)
     with pytest.raises(CloudmaskError, match=cause):
         binary(write_mask(tmp_path / "m.tif", [[4, 5]]), legend=legend)
     assert files_in(tmp_path) == {"m.tif"}
+
+
+def test_a_nodata_tag_on_a_class_needs_the_users_word(tmp_path, binary):
+    mask = write_mask(tmp_path / "m.tif", [[0, 1]], nodata=0)
+    with pytest.raises(CloudmaskError, match="'binary,0=not cloud' or 'binary,0=nodata'"):
+        binary(mask, legend="binary")
+    assert binary(mask, legend="binary,0=not cloud").tolist() == [[0, 1]]
+    assert binary(mask, legend="binary,0=nodata").tolist() == [[255, 1]]
+
+
+def test_a_mask_and_what_is_cut_from_it_claim_only_its_models_classes(scene, labels, tmp_path):
+    settings = {"legend": "2-3=cloud,4-7=ground", "classifier": "svm", "features": "S", "folds": 0}
+    model = jobs.train(scene, labels, tmp_path / "m", **settings).output
+    mask = jobs.predict(scene, tmp_path / "m.tif", model=model).output
+    cut = jobs.binarize(mask, tmp_path / "b.tif").output
+    for path, legend in (mask, None), (mask, "cloudmask"), (cut, None):
+        with pytest.raises(CloudmaskError, match="does not mark shadow"):
+            jobs.binarize(path, tmp_path / "s.tif", grouping="shadow", legend=legend)
+    assert jobs.compare(mask, cut, tmp_path / "r.html").grouping == "cloud"
+
+
+def test_pixels_too_coarse_for_shadow_give_a_mask_that_does_not_claim_it(simulated, tmp_path):
+    scene = write(tmp_path / "s.tif", simulated[0], SIX_BANDS, at(300))
+    result = jobs.predict(scene, tmp_path / "m.tif", probabilities=tmp_path / "p.tif")
+    assert (result.shadow_percent, 4 in read(result.output)) == (None, False)
+    np.testing.assert_allclose(read(result.probabilities).sum(axis=0), 1, atol=1e-4)
+    with pytest.raises(CloudmaskError, match="does not mark shadow"):
+        jobs.binarize(result.output, tmp_path / "b.tif", grouping="shadow")

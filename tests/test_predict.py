@@ -20,7 +20,7 @@ def mask(tmp_path):
 def fine(simulated, tmp_path):
     """The scene at 10 m, with a swath edge and one missing pixel."""
     image = simulated[0][:, :150, :130].repeat(3, 1).repeat(3, 2)[:, :-1, :-2]
-    image[:, np.tri(*image.shape[1:], -300, bool)] = image[2, 40, 41] = 0
+    image[:, np.tri(*image.shape[1:], -300, bool)] = image[:, 40, 41] = 0
     return write(tmp_path / "fine.tif", image, SIX_BANDS, at(10))
 
 
@@ -35,7 +35,7 @@ def test_a_bundled_model_is_chosen_by_the_bands(simulated, tmp_path, mask, count
 def test_a_mask_is_a_named_coloured_geotiff_on_the_scenes_grid(fine, tmp_path):
     result = jobs.predict(fine, tmp_path / "m.tif")
     codes, profile = read(result.output), about(result.output)
-    assert np.array_equal(codes == 0, (read(fine) == 0).any(axis=0))
+    assert np.array_equal(codes == 0, (read(fine) == 0).all(axis=0))
     expected = {"transform": at(10), "dtype": "uint8", "nodata": 0, "tiled": True}
     assert expected.items() <= profile.items()
     with rasterio.open(result.output) as dataset:

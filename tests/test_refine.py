@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from rasters import SIX_BANDS, box, files_in, read, write, write_layer, write_mask
+from rasters import SIX_BANDS, box, files_in, read, write, write_labels, write_layer, write_mask
 
 from cloudmask_core import jobs
 from cloudmask_core.errors import CloudmaskError
@@ -46,7 +46,7 @@ def test_one_class_drawn_in_one_place_fixes_its_kind_and_keeps_the_rest(
 
 def test_a_refined_model_keeps_its_lesson_when_refined_again(salty, simulated, mask, tmp_path):
     first = jobs.refine(salty[0], drawn(tmp_path, "clear"), tmp_path / "first").output
-    lakes = write_mask(tmp_path / "lakes.tif", 4 * ((simulated[1] == 6) & ~salty[1]))
+    lakes = write_labels(tmp_path / "lakes.tif", 4 * ((simulated[1] == 6) & ~salty[1]))
     after = mask(jobs.refine(salty[0], lakes, tmp_path / "second", model=first).output)
     assert (after[salty[1]] >= 5).mean() > 0.8
     assert (after[read(lakes) > 0] == 4).mean() > 0.7

@@ -126,7 +126,7 @@ def test_an_offset_that_nothing_proves_stops_the_job(tmp_path, values, reflectan
 
 
 def test_the_cirrus_band_proves_the_offset(tmp_path, values, reflectance):
-    stored = np.concatenate([values, np.full_like(values[:1], 12)]) + 1000
+    stored = np.concatenate([values, values[:1] % 9 + 8]) + 1000
     same(reflectance(write(tmp_path / "s.tif", stored, (*FOUR, "B10"))), values / 1e4)
 
 

@@ -6,6 +6,7 @@ from photos import sky, write_located
 from PIL import Image
 from rasters import point, write, write_layer
 
+from cloudmask_core import jobs
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.sky.albums import read_album
 from cloudmask_core.sky.photos import read_photo
@@ -103,3 +104,12 @@ def test_a_class_column_is_not_guessed_among_several(tmp_path):
     (tmp_path / "t.csv").write_text("file,code,cloud_type\na.jpg,7,x\n")
     with pytest.raises(CloudmaskError, match="give --field one of"):
         read_album(tmp_path / "t.csv", None, None)
+
+
+def test_stray_punctuation_makes_no_new_class(cameras, tmp_path):
+    spellings = ["lumpy", "Lumpy.", "lumpy ;"]
+    rows = [f"{path},{spellings[n % 3]}" for n, path in enumerate(cameras[0].glob("lumpy/*"))]
+    rows += [f"{path},smooth" for path in cameras[0].glob("smooth/*")]
+    (tmp_path / "t.csv").write_text("\n".join(["file,class", *rows]))
+    photos = jobs.sky_train(tmp_path / "t.csv", tmp_path / "m", descriptor="lbp").photos
+    assert [counts[0] for counts in photos.values()] == [8, 8]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from rasterio.warp import Resampling, calculate_default_transform, reproject
-from rasters import SIX_BANDS, at, files_in, read, write, write_mask
+from rasters import SIX_BANDS, at, files_in, read, write, write_labels, write_mask
 
 from cloudmask_core import jobs
 from cloudmask_core.errors import CloudmaskError
@@ -13,7 +13,7 @@ QUICK = {"rounds": 10, "samples": 6000}
 def pair(folder, seed):
     image, codes = simulate(160, seed)
     scene = write(folder / f"scene{seed}.tif", image, SIX_BANDS)
-    return scene, write_mask(folder / f"labels{seed}.tif", codes)
+    return scene, write_labels(folder / f"labels{seed}.tif", codes)
 
 
 def test_a_model_masks_a_simulated_scene_that_it_has_not_seen(tmp_path):
@@ -76,7 +76,7 @@ def test_labels_may_lie_in_another_crs(simulated, scene, tmp_path):
         dst_crs="EPSG:4326",
         resampling=Resampling.nearest,
     )
-    labels = write_mask(tmp_path / "labels.tif", warped, transform=to, crs="EPSG:4326")
+    labels = write_labels(tmp_path / "labels.tif", warped, transform=to, crs="EPSG:4326")
     assert jobs.train(scene, labels, tmp_path / "m", **QUICK).validation.balanced_accuracy > 0.8
 
 
@@ -100,7 +100,7 @@ def test_bands_without_the_networks_four_train_by_default(scene, labels, tmp_pat
 def test_bad_input_names_its_cause_and_leaves_nothing(
     scene, tmp_path, codes, right, options, cause
 ):
-    labels = write_mask(tmp_path / "labels.tif", codes, transform=at(900, right))
+    labels = write_labels(tmp_path / "labels.tif", codes, transform=at(900, right))
     with pytest.raises(CloudmaskError, match=cause):
         jobs.train(scene, labels, tmp_path / "model", **options)
     assert files_in(tmp_path) == {"labels.tif"}

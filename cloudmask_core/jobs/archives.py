@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from cloudmask_core.classify.model import load_model
-from cloudmask_core.errors import CloudmaskError, explain
+from cloudmask_core.errors import CloudmaskError, explain, without_secrets
 from cloudmask_core.jobs import resuming
 from cloudmask_core.jobs.cluster import on_cluster
 from cloudmask_core.jobs.lists import listed
@@ -156,5 +156,5 @@ def _finished(scene: str, outcome: Any, staged: Path, key: str) -> SceneOutcome:
         except (CloudmaskError, OSError) as error:
             outcome = explain(error)
     outcome += f" {mask.name} is from an earlier run." * bool(resuming.owner(mask))
-    log.warning("%s failed: %s", name_of(scene), outcome)
+    log.warning("%s failed: %s", without_secrets(name_of(scene)), outcome)
     return SceneOutcome(shown(scene), "failed", error=outcome)

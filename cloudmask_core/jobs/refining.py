@@ -7,6 +7,7 @@ from typing import cast
 import numpy as np
 
 from cloudmask_core.arrays import Array
+from cloudmask_core.choices import GROUND
 from cloudmask_core.classify.model import Model, save_model
 from cloudmask_core.classify.refinement import Refinement
 from cloudmask_core.errors import CloudmaskError
@@ -15,7 +16,7 @@ from cloudmask_core.jobs.prediction import open_with_model
 from cloudmask_core.jobs.recipes import with_groups
 from cloudmask_core.jobs.samples import draw_samples, gather
 from cloudmask_core.jobs.study import Table
-from cloudmask_core.masks.legends import model_meanings, name_of
+from cloudmask_core.masks.legends import CLEAR, SHADOW, meaning_of, name_of
 from cloudmask_core.raster.files import PathName
 from cloudmask_core.raster.gdal import gdal_settings
 from cloudmask_core.raster.output import Outputs
@@ -117,7 +118,9 @@ def _ready(model: Model) -> Model:
 
 def _allowed(model: Model, meanings: Array, pair: Pair) -> Array:
     """Return which of the model's classes (classes, pixels) would be right for each pixel."""
-    classes = model_meanings(model.classes)
+    classes = {code: meaning_of(name, 1 << code) for code, name in model.classes.items()}
+    if classes.get(GROUND) == CLEAR and not any(kind & SHADOW for kind in classes.values()):
+        classes[GROUND] |= SHADOW  # a cloud-or-clear model's clear
     allowed = np.array(list(classes.values()))[:, None] & meanings > 0
     for meaning in meanings[~allowed.any(axis=0)][:1].tolist():
         raise CloudmaskError(

@@ -192,7 +192,7 @@ def meaning_of(words: str, unknown: int) -> int:
     return meaning
 
 
-def model_meanings(classes: Mapping[int, str]) -> dict[int, int]:
+def _model_meanings(classes: Mapping[int, str]) -> dict[int, int]:
     """Return what each of a model's codes stands for, given their names.
 
     A model puts what it does not know somewhere: cloud with its other cloud, the rest with ground.
@@ -213,7 +213,7 @@ def narrowed(legend: Legend, band_tags: Mapping[str, str]) -> Legend:
     if legend.base != "cloudmask" or not names:
         return legend
     kept = {v: m for v, m in legend.values.items() if m == NONE or v in legend.stated}
-    return replace(legend, values=model_meanings(names) | kept)
+    return replace(legend, values=_model_meanings(names) | kept)
 
 
 def common_classes(legends: Iterable[Legend]) -> list[int]:

@@ -166,7 +166,8 @@ def create_raster(
             **profile | options,
         ) as dataset:
             dataset.descriptions = names
-            dataset.update_tags(**{**tags, "TIFFTAG_SOFTWARE": f"Cloudmask {__version__}"})
+            texts = {name: text.encode(errors="replace").decode() for name, text in tags.items()}
+            dataset.update_tags(**{**texts, "TIFFTAG_SOFTWARE": f"Cloudmask {__version__}"})
             yield dataset
         _check_whole(path)
     except (*GDAL_ERRORS, EOFError) as error:

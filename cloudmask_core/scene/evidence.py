@@ -95,7 +95,7 @@ def _by_grid(product: Product, bands: Sequence[str]) -> list[dict[str, BandFile]
 
 def _check_required(name: str, survey: Survey, required: Sequence[str], factor: float) -> None:
     """Refuse a band with no picture in it, unless it is the zero of dark water."""
-    others = [survey.typical.get(band, 0) * factor for band in survey.values]
+    others = [values.max() * factor for values in survey.values.values()]
     for band in sorted(survey.constant.keys() & set(required)):
         value = survey.constant[band]
         if others and not (value * factor <= 1 and max(others) < DARK_WATER):

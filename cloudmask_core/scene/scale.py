@@ -56,7 +56,7 @@ def check_scale(
         return
     elif quantification == QUANTIFICATION and _stretched(some):
         fault = "they come in steps of 6.55, as when stretched to 65535"
-    elif _too_dark_for_land(some):
+    elif _too_dark_for_land(numbers):
         fault = "its land would be nearly black"
     else:
         return
@@ -74,7 +74,7 @@ def _stretched(numbers: Mapping[str, Array]) -> bool:
 
 
 def _too_dark_for_land(numbers: Mapping[str, Array]) -> bool:
-    if not numbers.keys() >= {"B02", "B08"} or numbers["B08"].size < LAND_PIXELS // 3:
+    if not numbers.keys() >= {"B02", "B08"} or numbers["B08"].size < LAND_PIXELS:
         return False
-    middle, high = np.percentile(numbers["B08"], [50, 90])
-    return bool(high < DARKEST_LAND and middle > 1.1 * np.median(numbers["B02"]))
+    middle, high = np.percentile(thin(numbers["B08"]), [50, 90])
+    return bool(high < DARKEST_LAND and middle > 1.1 * np.median(thin(numbers["B02"])))

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from rasterio.windows import Window
 
 from cloudmask_core.arrays import Array
@@ -121,4 +122,8 @@ def _thinned(bands: BandSet) -> Iterator[Piece]:
             if (skip := -strip.row_off % step) < strip.height:
                 parts.append([part[:, skip::step, ::step].copy() for part in source.read(strip)])
     values, hidden = (np.concatenate(each, axis=1) for each in zip(*parts, strict=True))
+    if level:  # a wavelet undershoots beside cloud, which would pass for dark pixels
+        padded = np.pad(values, ((0, 0), (1, 1), (1, 1)), mode="edge")
+        around = sliding_window_view(padded, values.shape[1:], axis=(1, 2))
+        values = np.where(values == 0, values, around.max(axis=(1, 2)))
     yield values, hidden, [np.s_[0, :], np.s_[-1, :], np.s_[:, 0], np.s_[:, -1]]

@@ -133,7 +133,7 @@ def _screen(
                 if blank or not LOWEST < reflectance < HIGHEST or (hidden.size and hidden[b, y, x]):
                     values[b, y, x] = 0
                 elif reflectance >= SATURATED and (value != tags[b] or brightest > BRIGHT):
-                    values[b, y, x] = black[b] + unit * (brightest if brightest > 0 else 1.0)
+                    values[b, y, x] = black[b] + unit * (brightest if brightest > 0 else 0.8)
                 elif value == tags[b]:
                     values[b, y, x] = 0
                 elif value == 0 and black[b] <= 0 and not BRIGHT < darkest < np.inf:
