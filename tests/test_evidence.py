@@ -45,7 +45,7 @@ def test_an_offset_left_in_or_taken_twice_is_asked_about(values, reflectance, sh
 
 
 def test_an_offset_taken_twice_and_clipped_is_asked_about(values, reflectance):
-    with pytest.raises(CloudmaskError, match=r"green band .* is zero over land"):
+    with pytest.raises(CloudmaskError, match=r"red band .* is zero over land"):
         reflectance((values - 1000).clip(1).astype("u2"))
 
 

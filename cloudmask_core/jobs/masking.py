@@ -18,7 +18,7 @@ from cloudmask_core.raster.stream import Progress, Strips
 from cloudmask_core.raster.taps import Taps, smooth_taps
 
 MOST_AHEAD = 6  # blocks that keep the threads busy while rows are written; each pins its inputs
-SHADOW_REACH = 4.5  # times a model's pixel size, past which it finds little of the shadow
+SHADOW_REACH = 6.5  # times a model's pixel size, past which it finds little of the shadow
 
 log = logging.getLogger(__name__)
 

@@ -121,12 +121,12 @@ def _check_not_twice(name: str, survey: Survey, numbers: Numbers, factor: np.flo
             "values that did not carry it: give --offset 1000 to add it back, or --offset 0 if "
             "the values are right."
         )
-    if survey.picture.keys() >= {"B03", "B08"}:
-        green, infrared = (thin(survey.picture[band].ravel()) * factor for band in ("B03", "B08"))
-        land = np.count_nonzero((green <= 1) & (infrared > 500))
-        if land > CLIPPED_SHARE * np.count_nonzero(green == green):
+    if survey.picture.keys() >= {"B04", "B08"}:
+        red, infrared = (thin(survey.picture[band].ravel()) * factor for band in ("B04", "B08"))
+        land = np.count_nonzero((red <= 1) & (infrared > 500))
+        if land > CLIPPED_SHARE * np.count_nonzero(red == red):
             raise OffsetUnknownError(
-                f"Much of the green band of {name} is zero over land, as if the offset had been "
+                f"Much of the red band of {name} is zero over land, as if the offset had been "
                 "subtracted from values that did not carry it: get the scene again, or give "
                 "--offset 0 if the values are right."
             )

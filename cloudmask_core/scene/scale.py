@@ -11,7 +11,8 @@ from cloudmask_core.scene.survey import Survey, thin
 
 MAX_REFLECTANCE = 10  # floats that stay below this are reflectance, not digital numbers
 MAX_PER_CENT, MAX_CODE, MAX_DN = 130, 20, 20_000
-DARKEST_LAND, LAND_PIXELS = 1000, 10_000  # nine in ten of so many never reflect less infrared
+# By its number of pixels, the infrared that a tenth of any land passes. A clip may be all shade.
+DARKEST_LAND = {16_000: 1000, 1000: 450}
 STRETCH = 65_535 / QUANTIFICATION
 
 
@@ -39,11 +40,12 @@ def check_scale(
     if not numbers:
         return
     some = {band: thin(values) for band, values in numbers.items()}
-    brightest = max(values.max() for values in numbers.values())
+    brightest = max(max(values.max(), -values.min()) for values in numbers.values())
     stored = brightest * quantification / QUANTIFICATION
-    if brightest < (MAX_CODE if trusted or not survey.floats else MAX_PER_CENT) or (
-        stored == 255 and not trusted
-    ):
+    per_cents = survey.floats and all(
+        np.percentile(abs(v), 99) < MAX_PER_CENT for v in some.values()
+    )
+    if brightest < MAX_CODE or (not trusted and (per_cents or stored == 255)):
         fault = f"none passes {stored:g}, as in a picture, a mask or per cents"
     elif any(np.mean(values > MAX_DN) > (0.75 if trusted else 0.25) for values in some.values()):
         fault = "many would reflect over twice the light, as if stretched to 65535 or in per cents"
@@ -74,7 +76,8 @@ def _stretched(numbers: Mapping[str, Array]) -> bool:
 
 
 def _too_dark_for_land(numbers: Mapping[str, Array]) -> bool:
-    if not numbers.keys() >= {"B02", "B08"} or numbers["B08"].size < LAND_PIXELS:
+    if not numbers.keys() >= {"B02", "B08"}:
         return False
+    limit = next((v for pixels, v in DARKEST_LAND.items() if numbers["B08"].size >= pixels), 0)
     middle, high = np.percentile(thin(numbers["B08"]), [50, 90])
-    return bool(high < DARKEST_LAND and middle > 1.1 * np.median(thin(numbers["B02"])))
+    return bool(0 < high < limit and middle > 1.1 * abs(np.median(thin(numbers["B02"]))))

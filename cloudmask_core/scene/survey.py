@@ -26,8 +26,9 @@ class Survey:
     """Stored values as float32. Fill, and the pixels beside it, are left out.
 
     `values` has each band that says anything, less its zeros. `constant` gives the value of each
-    band that has only one or two, or NaN for one with none. `typical` is of all values above zero.
-    `picture` is the blue, green, red and infrared of a scene that was seen whole.
+    band that has only one or two, or NaN for one with none. `typical` is the median size of
+    the values that are not zero. `picture` is the blue, green, red and infrared of a scene
+    that was seen whole.
     """
 
     whole: bool
@@ -70,8 +71,8 @@ def _add(survey: Survey, names: list[str], bands: BandSet) -> None:
         for name, plane, usable, pieces in zip(names, values, known, kept, strict=True):
             pieces.append(plane[usable & valid])
             some = thin(pieces[-1] if pieces[-1].size else plane[usable])
-            if name not in survey.typical and (some > 0).any():
-                survey.typical[name] = float(np.median(some[some > 0]))
+            if name not in survey.typical and some.any():
+                survey.typical[name] = float(np.median(np.abs(some[some != 0])))
             if survey.whole and name in DEFAULT_BANDS and not survey.picture.keys() - set(names):
                 survey.picture[name] = np.where(usable & ~alike, plane, np.float32(np.nan))
     survey.floats &= bands.dtype.kind == "f"

@@ -14,6 +14,7 @@ from cloudmask_core.scene.product import BandFile, Radiometry
 THEIA_NODATA = -10_000
 # In reflectance:
 LOWEST, SATURATED, HIGHEST = -0.45, 3.0, 100.0  # beyond the first and the last lies only fill
+WHITE = 1.4  # what a pixel that is saturated in every band becomes: the brightest of cloud
 BRIGHT = 0.3  # where every other band passes this, a zero is a gap in its band
 NOTHING_HIDDEN: Array = np.zeros((0, 0, 0), bool)
 
@@ -133,7 +134,7 @@ def _screen(
                 if blank or not LOWEST < reflectance < HIGHEST or (hidden.size and hidden[b, y, x]):
                     values[b, y, x] = 0
                 elif reflectance >= SATURATED and (value != tags[b] or brightest > BRIGHT):
-                    values[b, y, x] = black[b] + unit * (brightest if brightest > 0 else 0.8)
+                    values[b, y, x] = black[b] + unit * (brightest if brightest > 0 else WHITE)
                 elif value == tags[b]:
                     values[b, y, x] = 0
                 elif value == 0 and black[b] <= 0 and not BRIGHT < darkest < np.inf:
