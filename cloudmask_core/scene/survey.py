@@ -1,5 +1,6 @@
 """A look at a scene's pixels before any is masked: the evidence for its scale and offset."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from cloudmask_core.scene.values import BandSet, as_floats, eroded
 PATCH, CORNER = 256, 64
 WHOLE_SIDE = 1500  # a larger scene is seen in patches first, and thinned to this if need be
 IMPOSSIBLE = (-4500, 1e6)  # in any scale
+ENOUGH = 60_000  # pixels of a band, from which to tell its shares
 LEAST_FOR_CONSTANT = 256  # pixels
 FILL_RUN = 32  # pixels along an edge
 
@@ -56,25 +58,25 @@ def _add(survey: Survey, names: list[str], bands: BandSet) -> None:
     main = [i for i, name in enumerate(names) if name in DEFAULT_BANDS] or list(range(len(names)))
     kept: list[list[Array]] = [[] for _ in names]
     for stored, hidden, edges in _thinned(bands) if survey.whole else _patches(bands):
-        values = as_floats(stored)
-        known = (values > IMPOSSIBLE[0]) & (values < IMPOSSIBLE[1])
-        known &= values != bands.tags[:, None, None]
-        if hidden.size:
-            known &= ~hidden
-        first = values[main[0]]
-        alike = np.all([values[i] == first for i in main], axis=0) & (len(main) >= 3 or first == 0)
+        light = _known(stored[main], bands.tags[main], hidden[main] if hidden.size else hidden)
+        alike = (light == light[0]).all(axis=0) & (len(main) >= 3 or light[0] == 0)
         for edge in edges:
-            survey.fill = survey.fill or _fill_along(first[edge], (alike & known[main[0]])[edge])
-        valid = known[main].any(axis=0) & ~alike
+            survey.fill = survey.fill or _fill_along(light[0][edge][alike[edge]])
+        valid = ~(np.isnan(light).all(axis=0) | alike)
         if not valid.all() and (inner := eroded(eroded(valid))).any():
             valid = inner  # earlier resampling may have mixed fill into its neighbours
-        for name, plane, usable, pieces in zip(names, values, known, kept, strict=True):
-            pieces.append(plane[usable & valid])
-            some = thin(pieces[-1] if pieces[-1].size else plane[usable])
-            if name not in survey.typical and some.any():
-                survey.typical[name] = float(np.median(np.abs(some[some != 0])))
-            if survey.whole and name in DEFAULT_BANDS and not survey.picture.keys() - set(names):
-                survey.picture[name] = np.where(usable & ~alike, plane, np.float32(np.nan))
+        if survey.whole and not survey.picture and names[main[0]] in DEFAULT_BANDS:
+            light[:, alike] = np.nan
+            survey.picture = dict(zip((names[i] for i in main), light, strict=True))
+        step = max(math.isqrt(alike.size // ENOUGH), 1)
+        some = np.s_[..., ::step, ::step]
+        values = _known(stored[some], bands.tags, hidden[some])
+        for name, plane, pieces in zip(names, values, kept, strict=True):
+            usable = plane == plane
+            pieces.append(plane[usable & valid[some]])
+            sizes = np.abs(thin(pieces[-1] if pieces[-1].size else plane[usable], 2000))
+            if name not in survey.typical and sizes.any():
+                survey.typical[name] = float(np.median(sizes[sizes > 0]))
     survey.floats &= bands.dtype.kind == "f"
     for name, pieces in zip(names, kept, strict=True):
         values = np.concatenate(pieces)
@@ -90,8 +92,18 @@ def thin(values: Array, most: int = 20_000) -> Array:
     return values[:: 1 + values.size // most | 1]
 
 
-def _fill_along(line: Array, alike: Array) -> float | None:
-    found, counts = np.unique(line[alike & (line != 0)], return_counts=True)
+def _known(stored: Array, tags: Array, hidden: Array) -> Array:
+    """Return the values as float32, with NaN for what is marked as nodata or cannot be data."""
+    values = as_floats(stored)
+    missing = values == tags[:, None, None]
+    if stored.dtype != np.uint16:
+        missing |= (values < IMPOSSIBLE[0]) | (values > IMPOSSIBLE[1])
+    np.copyto(values, np.nan, where=missing | hidden if hidden.size else missing)
+    return values
+
+
+def _fill_along(edge: Array) -> float | None:
+    found, counts = np.unique(edge[edge != 0], return_counts=True)
     return float(found[counts.argmax()]) if (counts >= FILL_RUN).any() else None
 
 
