@@ -107,6 +107,7 @@ def _write_mosaic(
     paths = stem.with_suffix(".tif"), stem.with_suffix(".labels.tif")
     with create_raster(paths[0], grid, [BANDS[b] for b in kept], "float32", np.nan, {}) as dataset:
         dataset.write(image)
-    with create_raster(paths[1], grid, ["class"], "uint8", choices.NODATA, {}) as dataset:
+    legend = {choices.LEGEND_TAG: "cloudmask"}
+    with create_raster(paths[1], grid, ["class"], "uint8", choices.NODATA, legend) as dataset:
         dataset.write(labels)
     return paths
