@@ -157,3 +157,16 @@ def test_pixels_have_their_true_size_in_any_crs(values, tmp_path, crs):
     assert jobs.features(scene, tmp_path / "f.tif", features="S").pixel_size == pytest.approx(
         30, 0.02
     )
+
+
+def test_a_corner_without_the_offset_is_a_mix_too(values, tmp_path):
+    stored = np.tile(values, (1, 2, 2)) + 1000
+    stored[:, :130, :130] -= 1000
+    with pytest.raises(CloudmaskError, match="mosaic that mixes"):
+        jobs.predict(write(tmp_path / "s.tif", stored, FOUR), tmp_path / "m.tif")
+
+
+def test_our_tag_without_gdals_is_no_proof_of_no_offset(values, tmp_path):
+    scene = write(tmp_path / "s.tif", values + 1000, FOUR, tags={"CLOUDMASK_OFFSET": "-1000"})
+    with pytest.raises(CloudmaskError, match="Cannot tell"):
+        jobs.predict(scene, tmp_path / "m.tif")

@@ -209,3 +209,13 @@ def test_odd_names_stop_nothing(archive, tmp_path, capsys):
     assert main(["predict", str(archive), "-o", str(tmp_path / "out")]) == 1
     assert "is not in UTF-8: rename it" in capsys.readouterr().err
     assert [row["status"] for row in rows_of(tmp_path / "out/summary.csv")].count("masked") == 5
+
+
+def test_a_mask_that_was_corrected_by_hand_is_kept(archive, tmp_path):
+    first = jobs.predict_folder(archive / "0.tif", tmp_path / "out").scenes[0].mask
+    with rasterio.open(first, "r+") as dataset:
+        dataset.write(np.full((1, 256, 256), 7, "u1"))
+    again = jobs.predict_folder(archive / "0.tif", tmp_path / "out")
+    assert again.scenes[0].mask != first
+    assert (read(first) == 7).all()
+    assert len(rows_of(again.summary)) == 2

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import shutil
 import subprocess
 import sys
@@ -76,7 +77,8 @@ def test_a_damaged_tile_a_short_envi_file_and_a_missing_source_fail_it(wide, mas
     files = [write(tmp_path / f"{band}.tif", v) for band, v in zip(FOUR, wide, strict=True)]
     vrt = stack_in_a_vrt(tmp_path / "s.vrt", files)
     files[2].unlink()
-    for scene in tiff, envi, vrt:
+    rasterio.shutil.copy(envi, over := tmp_path / "e.vrt", driver="VRT")
+    for scene in tiff, envi, vrt, over:
         with pytest.raises(CloudmaskError, match="cannot be read"):
             mask(scene)
 
@@ -187,6 +189,9 @@ def test_no_secret_stays_in_a_message(text):
         ("T33TVL_20230101T100000_{}.tif", "T33TVL_20240601T100000_{}.tif"),
         ("T33TVL_20230101T100000_{}.tif", "T33TVL_20230101T101500_{}.tif"),
         ("2023-01-01/{}.tif", "2023-01-06/{}.tif"),
+        ("HLS.S30.2023150T100000.{}.tif", "HLS.S30.2023180T100000.{}.tif"),
+        ("site_10-06-2023_{}.tif", "site_20-06-2023_{}.tif"),
+        ("site_2023-06_{}.tif", "site_2023-07_{}.tif"),
         ("T33TVL_{}.tif", "T33TVM_{}.tif"),
         ("S2A_{}.tif", "LC08_{}.tif"),
         ("L1C/{}.tif", "L2A/{}.tif"),
@@ -224,3 +229,23 @@ def test_an_open_raster_is_a_scene_and_an_array_is_not(simulated, scene, mask):
         assert np.array_equal(mask(dataset), mask(scene))
     with pytest.raises(CloudmaskError, match=r"^A scene is a path.* ndarray"):
         mask(simulated[0])
+
+
+def test_a_vrt_that_coarsens_reads_no_pyramid(simulated, mask, tmp_path):
+    source = write(tmp_path / "s.tif", simulated[0], SIX_BANDS)
+    rasterio.shutil.copy(source, vrt := tmp_path / "s.vrt", driver="VRT")
+    halved = re.sub(
+        r"(<VRTDataset|<DstRect).*", lambda m: m[0].replace("256", "128"), vrt.read_text()
+    )
+    vrt.write_text(halved)
+    expected = mask(vrt)
+    other = write(tmp_path / "t.tif", simulated[0][:, ::-1])
+    with rasterio.Env(TIFF_USE_OVR=True), rasterio.open(other, "r+") as dataset:
+        dataset.build_overviews([2])
+    shutil.move(f"{other}.ovr", f"{source}.ovr")
+    assert np.array_equal(mask(vrt), expected)
+
+
+@pytest.mark.parametrize("file", ["east_L1C.tif", "Landsat_comparison.tif"])
+def test_a_name_that_only_resembles_another_sensors_is_read(simulated, mask, tmp_path, file):
+    assert mask(write(tmp_path / file, simulated[0][:4], ("B2", "B3", "B4", "B8"))).all()

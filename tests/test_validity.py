@@ -7,6 +7,7 @@ from rasterio.enums import ColorInterp
 from rasters import SIX_BANDS, at, read, write, write_safe
 
 from cloudmask_core import jobs
+from cloudmask_core.scene import survey
 
 FOUR = SIX_BANDS[:4]
 
@@ -98,3 +99,19 @@ def test_one_bands_tagged_gap_is_nodata(values, mask, tmp_path):
     assert np.array_equal(
         mask(write(tmp_path / "s.tif", stored, FOUR, at(), nodata=-1)) == 0, stored[2] < 0
     )
+
+
+@pytest.mark.parametrize("band", [0, 3])
+@pytest.mark.parametrize("large", [False, True])
+def test_a_missing_piece_of_one_band_is_nodata(values, mask, tmp_path, monkeypatch, band, large):
+    if large:
+        monkeypatch.setattr(survey, "WHOLE_SIDE", 200)
+    values[band, :, 128:] = 0
+    assert np.array_equal(mask(write(tmp_path / "s.tif", values, FOUR)) == 0, values[band] == 0)
+
+
+def test_beyond_a_bands_own_file_is_nodata(values, mask, tmp_path):
+    planes = [*values[:3], values[3, :, :128]]
+    codes = mask([write(tmp_path / f"{b}.tif", p) for b, p in zip(FOUR, planes, strict=True)])
+    assert codes[:, :128].all()
+    assert not codes[:, 128:].any()

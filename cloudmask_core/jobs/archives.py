@@ -117,10 +117,9 @@ def _mask_paths(scenes: Sequence[str], folder: Path) -> dict[str, Path]:
     for scene, stem in stems.items():
         own = resuming.digest(identity(scene))
         plain, hashed = (folder / f"{stem}{part}{MASK_ENDING}" for part in ("", f"_{own[:8]}"))
-        free = (
-            resuming.owner(plain) is None and counts[stem.casefold()] == 1 and not hashed.exists()
-        )
-        paths[scene] = plain if free or resuming.owner(plain) == own else hashed
+        owner = resuming.owner(plain)
+        free = owner is None and counts[stem.casefold()] == 1 and not hashed.exists()
+        paths[scene] = plain if free or owner == own else hashed
     return paths
 
 

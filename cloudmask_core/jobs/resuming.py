@@ -104,9 +104,22 @@ def _record(mask: Path) -> dict[str, Any]:
     return {}
 
 
+def _content(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _untouched(mask: Path, record: Mapping[str, Any]) -> bool:
+    """A record of format 1 has no hash, so there the mask's own tags must do."""
+    return record["content"] == _content(mask) if "content" in record else is_ours(mask)
+
+
 def owner(mask: Path) -> str | None:
-    """Return the digest of the scene that a file is the mask of; "" if unknown, None if no file."""
-    return _record(mask).get("owner", "") if mask.exists() else None
+    """Return the digest of the scene that a file is our mask of: "" if of none, None if absent."""
+    if not mask.exists():
+        return None
+    record = _record(mask)
+    return str(record.get("owner", "")) if record and _untouched(mask, record) else ""
 
 
 def recalled(mask: Path, key: str) -> dict[str, float | None] | None:
@@ -124,9 +137,9 @@ def keep(staged: Path, mask: Path, scene: str, key: str, shares: Mapping[str, ob
         "stamp": _stamp(staged, key),
         "shares": shares,
     }
-    record |= {"scene": shown(scene), "file": _stamp(staged, "")}
-    if owner(mask) == "" and not is_ours(mask):
-        raise CloudmaskError(f"{mask.name} is not a mask of Cloudmask's: move it away.")
+    record |= {"scene": shown(scene), "content": _content(staged)}
+    if owner(mask) == "":
+        raise CloudmaskError(f"{mask.name} is not as Cloudmask left it: move it away.")
     _record_of(mask).write_text(json.dumps(record))
     publish(staged, mask)
 
@@ -134,7 +147,7 @@ def keep(staged: Path, mask: Path, scene: str, key: str, shares: Mapping[str, ob
 def noted(mask: Path) -> tuple[str | None, dict[str, float | None] | None]:
     """Return a mask's scene and percentages, if it is as a run left it."""
     record = _record(mask)
-    untouched = record and record.get("file") == _stamp(mask, "")
+    untouched = "content" in record and _untouched(mask, record)
     return (record.get("scene"), record.get("shares")) if untouched else (None, None)
 
 

@@ -21,6 +21,7 @@ SETTINGS = {
     # Errors on GDAL's own threads are lost, and the pixels that failed come back as data.
     "GDAL_NUM_THREADS": 1,
     "VRT_NUM_THREADS": 1,
+    "GDAL_OVERVIEW_OVERSAMPLING_THRESHOLD": 1e-9,  # or a VRT would read its sources' pyramids
     # Or a server that falls silent would hang a job.
     "GDAL_HTTP_CONNECTTIMEOUT": remote.TIMEOUT,
     "GDAL_HTTP_LOW_SPEED_TIME": remote.TIMEOUT,

@@ -22,6 +22,7 @@ from cloudmask_core.raster.stream import Workers
 
 ALPHA_NAMES = ("alpha", "datamask")  # the second is Sentinel Hub's
 SLOW_DRIVERS = ("JP2", "VRT")  # whose reading is shared out over our threads
+RAW = (".img", ".dat", ".bsq", ".bil", ".bip", ".envi", ".vrt")  # which may be, or lead to, ENVI
 PIECE = 1024  # columns that one thread takes
 
 
@@ -125,6 +126,9 @@ class Raster(ExitStack):
         """Look for the damage that GDAL passes over: it fills a short ENVI file up with zeros."""
         for file in self.files:
             zips.check_member(file)
+            if self.driver == "VRT" and file.lower().endswith(RAW) and file != self.files[0]:
+                with Raster(file) as source:
+                    source._check_whole()
         if self.driver == "ENVI" and os.path.isfile(self.path):
             size = self.count * self.width * self.height * np.dtype(self.dtypes[0]).itemsize
             packed = self.tags(ns="ENVI").get("file_compression", "0") != "0"

@@ -55,7 +55,7 @@ def from_tags(product: Product, bands: Sequence[str]) -> Radiometry | None:
         with Raster(path) as raster:
             own_tags = raster.tags()
             theia = raster.nodata == THEIA_NODATA and MASKED_TAG in own_tags  # as `apply` wrote it
-            ours = theia or OFFSET_TAG in own_tags
+            ours = theia or own_tags.get(OFFSET_TAG) == "0"
             whole = "float" not in raster.dtypes[0]
             tags |= {
                 band: (raster.scales[file.index - 1], raster.offsets[file.index - 1])

@@ -46,7 +46,7 @@ def examine(
         return Findings(declared, set(), False)
     declared = from_tags(product, bands) or declared
     for survey in surveys(_by_grid(product, bands)):
-        if not survey.whole and survey.constant.keys() & set(used):
+        if not survey.whole and (survey.constant.keys() | survey.gaps) & set(used):
             continue
         try:
             radiometry = decide(product.name, survey, declared, offset, scale)
@@ -67,7 +67,11 @@ def examine(
         seams.see(0, survey.picture, QUANTIFICATION / radiometry.quantification)
         seams.check()
     certain = bool(product.declared and product.declared.certain)
-    return Findings(replace(radiometry, certain=certain), unusable, watched and not survey.whole)
+    return Findings(
+        replace(radiometry, certain=certain, gaps=frozenset(survey.gaps)),
+        unusable,
+        watched and not survey.whole,
+    )
 
 
 def _as_delivered(product: Product, used: Sequence[str]) -> bool:

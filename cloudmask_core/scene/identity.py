@@ -9,6 +9,8 @@ from cloudmask_core.errors import CloudmaskError
 # What two bands of one scene never differ in. A name need not have any of them.
 MARKS = {
     "dates": r"(?<!\d)((?:19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d)(?!\d{1,5}(?!\d))",
+    "days": r"(?<!\d)([0-3]\d[-_.][0-3]\d[-_.]20\d\d|20\d\d[0-3]\d\d(?=T\d{6}))(?!\d)",
+    "months": r"(?<!\d)(20\d\d[-_][01]\d)(?!\d)",
     "times": r"(?<!\d)20\d{6}T(\d{6})",
     "tiles": r"(?<![A-Z\d])T(\d\d[C-X][A-Z]{2})(?![A-Z])",
     "satellites": r"(?<![A-Z\d])(S2[A-D]|L[COTEM]0\d)(?![A-Z\d])",
@@ -17,10 +19,11 @@ MARKS = {
 SCENE_TAGS = ("PRODUCT_URI", "PRODUCT_START_TIME", "SENSING_TIME", "ACQUISITION_DATE", "DATE")
 SENSOR_TAGS = ("SPACECRAFT_ID", "SPACECRAFT_NAME", "LANDSAT_PRODUCT_ID", "SATELLITE")
 OTHER_SENSORS = {
-    "Landsat": r"(?<![A-Z\d])(L[COTEM]0?[1-9]_?(L[12]|\d{6})|LANDSAT|L30\.T|S[RT]_B\d|QA_PIXEL)",
+    "Landsat": r"(?<![A-Z\d])(L[COTEM]0?[1-9]_?(L[12]|\d{6})|LANDSAT[-_ ]?[4-9]"
+    r"|L30\.T|S[RT]_B\d|QA_PIXEL)",
     "MODIS": r"SUR_REFL_B|M[OYC]D(09|43)",
     "PlanetScope": r"ANALYTICMS",
-    "ASTER": r"AST_(L1|0\d)",
+    "ASTER": r"(?<![A-Z])AST_(L1[ABT]|0\d)",
 }
 
 

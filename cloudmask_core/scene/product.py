@@ -24,6 +24,7 @@ class Radiometry:
 
     Only a product's own XML is `certain`. Pixels may overrule a catalogue, a name or a tag.
     `fill` is a value that stands for nodata where every band has it, though no tag says so.
+    In the bands that have `gaps`, a zero is nodata and not a dark pixel.
     """
 
     offsets: Mapping[str, float]
@@ -32,6 +33,7 @@ class Radiometry:
     certain: bool = False
     zero_is_valid: bool = False
     fill: float | None = None
+    gaps: frozenset[str] = frozenset()
 
     @classmethod
     def uniform(

@@ -76,7 +76,14 @@ class SceneReader(ExitStack):
         groups.sort(key=lambda group: -sum(band.required for band in group.values()))
         self._main = [position for position in groups[0] if position in self._required]
         offsets = scene.radiometry.offsets
-        self._clipped = [p for group in groups[1:] for p, b in group.items() if not offsets[b.name]]
+        whole = next(iter(groups[0].values())).grid
+        self._clipped = [
+            position
+            for group in groups[1:]
+            for position, band in group.items()
+            if not (offsets[band.name] or band.name in scene.radiometry.gaps)
+            and whole.cover(band.grid.bounds, margin=1) == whole.whole
+        ]
         self._groups = [
             self.enter_context(
                 _Group(

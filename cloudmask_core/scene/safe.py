@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -60,6 +61,8 @@ def _read(name: str, text: bytes, locate: Callable[[str], str | None], source: P
         root = ElementTree.fromstring(text)
         level = {"Level-1C_User_Product": "l1c", "Level-2A_User_Product": "l2a"}[_local(root)]
         declared = _radiometry(root)
+        if level == "l1c":  # where the air is always brighter than zero, but in the cirrus band
+            declared = replace(declared, gaps=frozenset(BANDS) - {"B10"})
     except (SyntaxError, ValueError, LookupError, TypeError) as error:
         raise CloudmaskError(
             f"The XML of {name} is damaged, or is not a product's MTD_MSIL1C.xml or MTD_MSIL2A.xml."

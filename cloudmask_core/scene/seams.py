@@ -19,6 +19,7 @@ DARK, CLEAR, STEP, FLAT = 880, 1700, (600, 1500), 250
 # The shares of the lines that must meet the seam: with an even step, where both parts show the
 # same day, or with any step up from a dark pixel, which counts only in a scene of some size.
 EVEN_SHARE, ANY_SHARE, ANY_SIDE = 0.35, 0.6, 128
+CORNER_SHARE, CORNER_SIDE = 0.15, 80
 
 
 class Seams:
@@ -64,12 +65,15 @@ def _has_seam(lines: Array, spacing: int) -> bool:
         return False
     shares = [EVEN_SHARE, ANY_SHARE] if length >= ANY_SIDE else [EVEN_SHARE]
     for share, hits in zip(shares, _steps(lines), strict=False):
-        if np.count_nonzero(hits.any(axis=1)) < share * count:
+        needed = float(share * count)
+        if share == EVEN_SHARE:  # a long even step need not cross the scene, as around a corner
+            needed = min(needed, max(CORNER_SHARE * count, CORNER_SIDE / spacing))
+        if np.count_nonzero(hits.any(axis=1)) < needed:
             continue
         y, x = np.nonzero(hits)
         for slope in np.linspace(-STEEPEST, STEEPEST, length // 4 * 2 + 1):
             starts = np.rint(x - slope * spacing * y + length).astype(np.intp)
-            if np.bincount(starts).max() >= share * count:
+            if np.bincount(starts).max() >= needed:
                 return True
     return False
 

@@ -39,6 +39,7 @@ class Survey:
     constant: dict[str, float] = field(default_factory=dict)
     typical: dict[str, float] = field(default_factory=dict)
     fill: float | None = None
+    gaps: set[str] = field(default_factory=set)  # in patches, bands that may have one
     picture: dict[str, Array] = field(default_factory=dict)
 
 
@@ -68,6 +69,9 @@ def _add(survey: Survey, names: list[str], bands: BandSet) -> None:
         if survey.whole and not survey.picture and names[main[0]] in DEFAULT_BANDS:
             light[:, alike] = np.nan
             survey.picture = dict(zip((names[i] for i in main), light, strict=True))
+        for position, plane in zip(main, light, strict=True):
+            if _has_gap(plane, valid, survey.whole):
+                survey.gaps.add(names[position])
         step = max(math.isqrt(alike.size // ENOUGH), 1)
         some = np.s_[..., ::step, ::step]
         values = _known(stored[some], bands.tags, hidden[some])
@@ -100,6 +104,22 @@ def _known(stored: Array, tags: Array, hidden: Array) -> Array:
         missing |= (values < IMPOSSIBLE[0]) | (values > IMPOSSIBLE[1])
     np.copyto(values, np.nan, where=missing | hidden if hidden.size else missing)
     return values
+
+
+def _has_gap(plane: Array, valid: Array, whole: bool) -> bool:
+    """Whether a band's zeros are a missing piece: one plain shape, cut out of ordinary values.
+
+    Zeros that are dark pixels are ragged, or lie among the band's darkest values.
+    """
+    zeros = (plane == 0) & valid
+    if np.count_nonzero(zeros) < LEAST_FOR_CONSTANT or not (inner := eroded(zeros)).any():
+        return False
+    beside, rest = plane[~eroded(~zeros) & ~zeros & valid], thin(plane[valid & (plane > 0)])
+    if not (whole and beside.size and rest.size):
+        return not whole
+    outline = 2.2 * (zeros.any(axis=0).sum() + zeros.any(axis=1).sum())
+    ordinary = np.nanmedian(beside) > np.percentile(rest, 20)
+    return bool(ordinary and np.count_nonzero(zeros & ~inner) < outline)
 
 
 def _fill_along(edge: Array) -> float | None:

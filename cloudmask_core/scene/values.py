@@ -77,6 +77,7 @@ def screen(
         hidden,
         tags,
         np.array(main),
+        np.array([band in radiometry.gaps or radiometry.offsets[band] < 0 for band in bands]),
         np.array([-radiometry.offsets[band] for band in bands], np.float32),
         np.float32(radiometry.quantification),
         np.float32(np.nan if radiometry.fill is None else radiometry.fill),
@@ -93,6 +94,7 @@ def _screen(
     hidden: Array,
     tags: Array,
     main: Array,
+    gaps: Array,
     black: Array,
     unit: float,
     fill: float,
@@ -137,7 +139,7 @@ def _screen(
                     values[b, y, x] = black[b] + unit * (brightest if brightest > 0 else WHITE)
                 elif value == tags[b]:
                     values[b, y, x] = 0
-                elif value == 0 and black[b] <= 0 and not BRIGHT < darkest < np.inf:
+                elif value == 0 and not gaps[b] and not BRIGHT < darkest < np.inf:
                     values[b, y, x] = least
 
 
