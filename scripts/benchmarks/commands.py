@@ -119,7 +119,7 @@ def forest(data: Path, work: Path) -> Iterator[Row]:
     files = "-io.il", small, "-io.vd", layer, "-io.out", otb
     theirs = command(1, "otbcli_TrainImagesClassifier", *files, *options.split())
     files = "--scene", small, "--labels", layer, "-o", model
-    options = "--classifier rf --features S --folds 0"
+    options = "--classifier rf --features S --folds 0 --legend cloudmask"
     ours = command(2, *CLOUDMASK, "train", *files, *options.split(), *OPTIONS)
     yield Row("`train`, a forest, 65,536 pixels", ours, "Orfeo Toolbox", theirs)
     mask = work / "mask.tif"
