@@ -9,12 +9,15 @@ dependencies:
   - pytorch-cpu
   - torchvision
   - pip:
-      - --editable .[cluster]
+      - --editable .[cluster,xarray]
       - bandit
       - detect-secrets
       - mypy
+      - odc-stac
       - pytest
+      - rioxarray
       - ruff
       - scikit-image
+      - stackstac
       - transformers
       - truststore

@@ -23,26 +23,16 @@ class CloudmaskError(Exception):
         super().__init__(without_secrets(message))
 
 
+class NoDataError(CloudmaskError):
+    """A scene has no valid pixel."""
+
+
 class OffsetUnknownError(CloudmaskError):
     """Neither metadata nor pixels settle a scene's offset. `overcast` says that it is all white."""
 
     def __init__(self, message: str, overcast: bool = False) -> None:
         super().__init__(message)
         self.overcast = overcast
-
-
-def check_choice(option: str, value: str | None, allowed: tuple[str, ...]) -> None:
-    """Refuse a word that is not allowed; None stands for an option that was not given."""
-    if value is not None and value not in allowed:
-        raise CloudmaskError(f"{option} must be one of {', '.join(allowed)}, not '{value}'.")
-
-
-def check_range(option: str, value: float | None, lowest: float, highest: float) -> None:
-    """Refuse a number outside its limits; None stands for an option that was not given."""
-    if value is not None and not lowest <= value <= highest:
-        raise CloudmaskError(
-            f"{option} must be between {lowest:.12g} and {highest:.12g}, not {value:.12g}."
-        )
 
 
 def check_deep(purpose: str, *more: str) -> None:
@@ -66,7 +56,7 @@ def _in_words(error: Exception) -> str:
             "elsewhere, install cloudmask-core into it."
         )
     if isinstance(error, MemoryError):
-        return "Out of memory: try fewer --threads."
+        return "Out of memory: try fewer threads."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     known = isinstance(error, CloudmaskError | OSError)

@@ -93,17 +93,6 @@ def multiply_add(_: Any, lanes: Any, factor: Any, total: Any) -> Typed:
     return lanes(lanes, types.float32, lanes), build
 
 
-@intrinsic
-def maximum(_: Any, lanes: Any, floor: Any) -> Typed:
-    """Return `max(lanes, floor)` for float32 lanes and a scalar floor."""
-
-    def build(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        least = _splat(builder, args[0].type, args[1])
-        return builder.select(builder.fcmp_ordered(">", args[0], least), args[0], least)
-
-    return lanes(lanes, types.float32), build
-
-
 def _define(symbol: Callable[..., Any], instruction: str) -> None:
     """Give `Lanes` a binary operator, whose right side is `Lanes` or a scalar."""
 

@@ -1,13 +1,13 @@
-"""The core's two dependency-free modules, loaded by path so that `sys.path` stays QGIS's own."""
+"""The core's options, loaded by path so that `sys.path` stays QGIS's own."""
 
 import importlib.util
+import sys
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 from qgis.PyQt.QtCore import QCoreApplication
 
-__all__ = ["ICON", "MODELS", "ROOT", "choices", "summaries", "tr"]
+__all__ = ["ICON", "MODELS", "ROOT", "codes", "declaring", "legends", "options", "summaries", "tr"]
 
 ROOT = Path(__file__).resolve().parents[1]  # the folder that holds `cloudmask_core`
 MODELS = Path(__file__).with_name("models")
@@ -19,17 +19,15 @@ def tr(text: str) -> str:
     return str(QCoreApplication.translate("Cloudmask", text))
 
 
-def _load(name: str) -> ModuleType:
-    path = ROOT / "cloudmask_core" / f"{name}.py"
-    spec = importlib.util.spec_from_file_location(f"{__name__}.{name}", path)
-    if spec is None or spec.loader is None:
-        raise ImportError(path)
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
 if TYPE_CHECKING:
-    from cloudmask_core import choices, summaries
-else:
-    choices, summaries = _load("choices"), _load("summaries")
+    from cloudmask_core import declaring, options, summaries
+    from cloudmask_core.masks import codes, legends
+else:  # these five use only the standard library
+    _spec = importlib.util.spec_from_file_location(
+        f"{__package__}.shared", ROOT / "cloudmask_core" / "__init__.py"
+    )
+    sys.modules[_spec.name] = importlib.util.module_from_spec(_spec)
+    codes, legends, declaring, options, summaries = (
+        importlib.import_module(f"{_spec.name}.{name}")
+        for name in ("masks.codes", "masks.legends", "declaring", "options", "summaries")
+    )

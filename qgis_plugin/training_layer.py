@@ -16,7 +16,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QStandardPaths
 
-from .core import choices, tr
+from .core import codes, tr
 
 
 def add_training_layer(crs: Any) -> Any:
@@ -42,13 +42,13 @@ def add_training_layer(crs: Any) -> Any:
 
 def _dress(layer: Any) -> None:
     field = layer.fields().indexOf("class")
-    names = [{tr(name): name} for name in choices.CLASS_NAMES.values()]
+    names = [{tr(name): name} for name in codes.CLASS_NAMES.values()]
     layer.setEditorWidgetSetup(field, QgsEditorWidgetSetup("ValueMap", {"map": names}))
     layer.setEditorWidgetSetup(layer.fields().indexOf("fid"), QgsEditorWidgetSetup("Hidden", {}))
     layer.setFieldConstraint(field, QgsFieldConstraints.Constraint.ConstraintNotNull)
     categories = []
-    for code, name in choices.CLASS_NAMES.items():
-        colour = ",".join(map(str, choices.CLASS_COLOURS[code]))
+    for code, name in codes.CLASS_NAMES.items():
+        colour = ",".join(map(str, codes.CLASS_COLOURS[code]))
         look = {"color": f"{colour},110", "outline_color": colour, "outline_width": "0.5"}
         categories.append(QgsRendererCategory(name, QgsFillSymbol.createSimple(look), tr(name)))
     layer.setRenderer(QgsCategorizedSymbolRenderer("class", categories))

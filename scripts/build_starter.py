@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from cloudmask_core.classify import starter
+from cloudmask_core.models import starter
 from scripts.starter import corpus, fitting, folds, targets, teacher
 from scripts.starter.assembly import assemble, assemble_resnet
 from scripts.starter.compose import Composer

@@ -17,10 +17,11 @@ from typing import Any
 
 from cloudmask_core import jobs
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.jobs.ranking import PAPER_SETS, contest
-from cloudmask_core.jobs.study import FITTERS, Study, StudyOptions
-from cloudmask_core.raster.stream import no_progress
+from cloudmask_core.io.stream import no_progress
+from cloudmask_core.jobs.rank import PAPER_SETS, contest
+from cloudmask_core.options import StudyOptions
 from cloudmask_core.reports.ranking import write_ranking_page
+from cloudmask_core.training.study import FITTERS, Study
 
 log = logging.getLogger("paper")
 

@@ -10,15 +10,15 @@ import numpy as np
 import torch
 from PIL import Image
 
-from cloudmask_core import choices
 from cloudmask_core.arrays import Array
-from cloudmask_core.jobs.sky.options import SkyOptions
-from cloudmask_core.jobs.sky.study import SkyStudy
-from cloudmask_core.raster.stream import no_progress
+from cloudmask_core.io.stream import no_progress
+from cloudmask_core.options import BACKBONES, SCALINGS
 from cloudmask_core.sky import hub, lbp, tensors, tuning, vgg
 from cloudmask_core.sky.descriptor import PARTS
 from cloudmask_core.sky.examples import Examples, cross_view
+from cloudmask_core.sky.method import SkyMethod
 from cloudmask_core.sky.photos import read_photo
+from cloudmask_core.sky.study import SkyStudy
 from scripts.labelled import print_table
 from scripts.sky import baselines
 
@@ -31,7 +31,7 @@ SWEPT = [*(("tdlbp", n, 8) for n in LAYERS), *(("tdlbp", 4, k) for k in PARTS[:-
 
 def head(metric: str, **options: Any) -> Method:
     """Return one of the product's own heads."""
-    settings = SkyOptions(descriptor="tdlbp", metric=metric, **options)
+    settings = SkyMethod(descriptor="tdlbp", metric=metric, **options)
     return lambda train, test: settings.fit(train, train.labels.max() + 1)[0].classify(test)[0]
 
 
@@ -39,7 +39,7 @@ class Experiments:
     """The photos of the shared classes, with their histograms as counts."""
 
     def __init__(self, source: str, target: str, backbone: str) -> None:
-        self.backbone, self.study = backbone, SkyStudy(source, target, SkyOptions(descriptor="lbp"))
+        self.backbone, self.study = backbone, SkyStudy(source, target, SkyMethod(descriptor="lbp"))
         self.study.keep_shared()
         self.study.read(no_progress)
         self.labels, self.new = self.study.examples.labels, self.study.examples.new
@@ -115,7 +115,7 @@ def pretrained(run: Experiments, network: Any) -> None:
                 f"{kind}, {metric}, {s}",
                 *run.score(run.values(USUAL[kind], scaling=s), head(metric), 3),
             ]
-            for metric, kind, s in product(("chi2", "wml"), KINDS[::2], choices.SCALINGS)
+            for metric, kind, s in product(("chi2", "wml"), KINDS[::2], SCALINGS)
         ),
     )
     sets = [*((n,) for n in LAYERS), *((n, 4) for n in LAYERS if n != 4)]
@@ -142,7 +142,7 @@ def fine_tuned(run: Experiments, network: Any, epochs: int) -> None:
                 network, lambda n: read_photo(paths[n]).pixels, labels, epochs, 0, no_progress
             )
             run.describe(network, USUAL.values())
-        for metric, kind, s in product(("chi2", "wml"), KINDS, choices.SCALINGS):
+        for metric, kind, s in product(("chi2", "wml"), KINDS, SCALINGS):
             values = run.values(USUAL[kind], scaling=s)
             rows.append([f"{kind}, {stage}, {metric}, {s}", *run.score(values, head(metric), 1)])
 
@@ -162,7 +162,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source")
     parser.add_argument("target")
-    parser.add_argument("--backbone", choices=choices.BACKBONES, default=choices.BACKBONES[0])
+    parser.add_argument("--backbone", choices=BACKBONES, default=BACKBONES[0])
     parser.add_argument("--epochs", type=int, default=3, help="of fine-tuning; 0 skips that table")
     given = parser.parse_args()
     run = Experiments(given.source, given.target, given.backbone)

@@ -15,12 +15,12 @@ import numpy as np
 import rasterio
 
 from cloudmask_core.arrays import Array
-from cloudmask_core.choices import BANDS, DEFAULT_BANDS
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.raster.gdal import gdal_settings
+from cloudmask_core.io.gdal import gdal_settings
+from cloudmask_core.options import SceneOptions
 from cloudmask_core.scene.evidence import examine
 from cloudmask_core.scene.finding import find_product
-from cloudmask_core.scene.scene import SceneOptions
+from cloudmask_core.sensors.missions import DEFAULT_BANDS, ROLES
 from scripts.benchmarks.timing import write
 from scripts.labelled import labelled_chips, print_table
 
@@ -51,7 +51,7 @@ def chips(data: Path) -> Iterator[tuple[tuple[str, ...], Array]]:
             listed += [(folder / row["file"], int(row["offset"])) for row in csv.DictReader(file)]
     for scene, offset in listed:
         bands, planes = find_product(scene, SceneOptions()).bands, []
-        names = tuple(band for band in BANDS if band in bands)
+        names = tuple(band for band in ROLES if band in bands)
         for name in names:
             with rasterio.open(bands[name].path) as dataset:
                 planes.append(dataset.read(bands[name].index, out_dtype="i4"))

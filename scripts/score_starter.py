@@ -17,9 +17,9 @@ from ukis_csmask.mask import CSmask
 
 from cloudmask_core import jobs
 from cloudmask_core.arrays import Array
-from cloudmask_core.choices import CLASS_COLOURS
-from cloudmask_core.classify.starter import FOUR_BANDS, SWIR
-from cloudmask_core.scene.scene import SceneOptions
+from cloudmask_core.masks.codes import CLASS_COLOURS
+from cloudmask_core.models.starter import FOUR_BANDS, SWIR
+from cloudmask_core.options import SceneOptions
 from scripts.labelled import Labelled, labelled_chips, print_table, read, scores, tally
 from scripts.starter import corpus, folds
 

@@ -18,12 +18,21 @@ import rasterio
 from rasterio.features import shapes
 from scipy import ndimage
 
-from cloudmask_core import choices, jobs
+from cloudmask_core import jobs
 from cloudmask_core.arrays import Array
-from cloudmask_core.classify.model import load_model
-from cloudmask_core.classify.starter import FOUR_BANDS
 from cloudmask_core.features.recipe import Recipe
-from cloudmask_core.jobs.ranking import PAPER_SETS
+from cloudmask_core.jobs.rank import PAPER_SETS
+from cloudmask_core.models.model import load_model
+from cloudmask_core.models.starter import FOUR_BANDS
+from cloudmask_core.options import (
+    CLASSIFIERS,
+    CORRECTIONS,
+    RESNET_FORMS,
+    TRAINING_FEATURES,
+    TRAINING_FEATURES_OF_ANY_BANDS,
+    TRAINING_RESOLUTION,
+)
+from cloudmask_core.sensors.missions import DEFAULT_BANDS
 from scripts.labelled import Labelled, labelled_chips, print_table, read, scores, tally
 from scripts.starter import folds
 
@@ -66,7 +75,7 @@ def classifiers(data: Path, work: Path) -> None:
     """Print balanced accuracy over every pixel of the scenes that were left out."""
     chips, network = cloud_chips(data), load_model(work / "base" / FOUR_BANDS).recipe.network
     sites = list(dict.fromkeys(chip.site for chip in chips))
-    usual = Recipe(choices.DEFAULT_BANDS, "", choices.TRAINING_RESOLUTION, network=network)
+    usual = Recipe(DEFAULT_BANDS, "", TRAINING_RESOLUTION, network=network)
 
     def trained(classifier: str, groups: str, **more: Any) -> Callable[[list[Labelled]], Any]:
         def fit(some: list[Labelled]) -> Callable[[Labelled], Array]:
@@ -80,9 +89,9 @@ def classifiers(data: Path, work: Path) -> None:
         return fit
 
     rivals: dict[str, Callable[..., Any]] = {"blue threshold": blue_threshold}
-    for groups in choices.TRAINING_FEATURES, choices.TRAINING_FEATURES_OF_ANY_BANDS:
-        rivals |= {f"{name}, {groups}": trained(name, groups) for name in choices.CLASSIFIERS[:3]}
-    for form in choices.RESNET_FORMS:
+    for groups in TRAINING_FEATURES, TRAINING_FEATURES_OF_ANY_BANDS:
+        rivals |= {f"{name}, {groups}": trained(name, groups) for name in CLASSIFIERS[:3]}
+    for form in RESNET_FORMS:
         rivals[f"resnet, {form}"] = trained("resnet", "Deep", resnet_form=form)
     rows: list[list[object]] = [["", *SOURCES, "together"]]
     for name, fit in rivals.items():
@@ -103,7 +112,7 @@ def rank(data: Path, work: Path) -> None:
     chips = list({chip.site: chip for chip in cloud_chips(data)}.values())
     result = jobs.rank(**inputs(chips), output=work / "rank.html", table=work / "rank.csv")
     found = {(entry.features, entry.classifier): entry for entry in result.entries}
-    names = choices.CLASSIFIERS[:3]
+    names = CLASSIFIERS[:3]
     rows: list[list[object]] = [["features", *names, "kappa", "training (s)", "size (MB)"]]
     for groups in *PAPER_SETS, "Deep":
         entries = [found[groups, name] for name in names]
@@ -119,12 +128,12 @@ def rank(data: Path, work: Path) -> None:
 def dos1(data: Path, work: Path) -> None:
     """Print accuracy with and without DOS1, on the top-of-atmosphere chips."""
     chips = [chip for chip in cloud_chips(data) if chip.level == "l1c"]
-    rows: list[list[object]] = [["correction", *choices.CLASSIFIERS[:3]]]
-    for correction in choices.CORRECTIONS:
+    rows: list[list[object]] = [["correction", *CLASSIFIERS[:3]]]
+    for correction in CORRECTIONS:
         settings: dict[str, Any] = {"features": "S+B+G+M", "correction": correction}
         entries = jobs.rank(**inputs(chips), output=work / "dos1.html", **settings).entries
         accuracy = {entry.classifier: 100 * (entry.scores.accuracy or 0) for entry in entries}
-        rows.append([correction, *(accuracy[name] for name in choices.CLASSIFIERS[:3])])
+        rows.append([correction, *(accuracy[name] for name in CLASSIFIERS[:3])])
     print_table(rows)
 
 

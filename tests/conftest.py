@@ -20,6 +20,16 @@ def pytest_configure():
         raise pytest.UsageError("The real data is required, but no folder with products/ is found.")
 
 
+@pytest.fixture(autouse=True)
+def flags_in_messages():
+    """Messages are checked as the command spells them; test_options.py has the other callers."""
+    from cloudmask_core.declaring import CALLER
+
+    token = CALLER.set("command")
+    yield
+    CALLER.reset(token)
+
+
 def pytest_report_header():
     return f"real data: {real_data() or 'not found, so its tests skip'}"
 

@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
+from rasters import SIX_BANDS
 
-from cloudmask_core.classify import forest, svm
-from cloudmask_core.classify.task import Task
-from cloudmask_core.features import resnet
+from cloudmask_core.features.windows import trim
+from cloudmask_core.models import resnet
+from cloudmask_core.training import forest, svm
+from cloudmask_core.training.task import Task
 
 
 def task_of(present):
@@ -25,7 +27,7 @@ def test_a_forest_gives_scikit_learns_probabilities(present):
     edges = forest.bin_edges(task.samples)
     grown = forest.run_forest(replace(task, samples=forest.binned(task.samples, edges)))
     samples = np.concatenate([task.samples, edges.T, np.nextafter(edges.T, np.float32(-9e9))])
-    shares = forest.grow(task).scores(samples.T)
+    shares = forest.fit(task).scores(samples.T)
     expected = grown.predict_proba(forest.binned(samples, edges))
     np.testing.assert_allclose(shares[present].T, expected, atol=1e-6)
     np.testing.assert_allclose(shares.sum(axis=0), 1, atol=1e-6)
@@ -34,7 +36,7 @@ def test_a_forest_gives_scikit_learns_probabilities(present):
 def test_the_default_forest_is_bounded_even_on_noise():
     rng = np.random.default_rng(0)
     noise = {"samples": rng.random((60_000, 2), np.float32), "labels": rng.integers(0, 5, 60_000)}
-    trees = forest.grow(replace(task_of([0]), **noise, weights=np.ones(60_000), rounds=4))
+    trees = forest.fit(replace(task_of([0]), **noise, weights=np.ones(60_000), rounds=4))
     stored = [array for array in vars(trees).values() if isinstance(array, np.ndarray)]
     assert sum(array.nbytes for array in stored) * 100 / 4 < 50e6
 
@@ -51,7 +53,7 @@ def test_an_svm_gives_liblinears_margins_and_classes(present):
 @pytest.fixture(scope="module")
 def trunk():
     torch = pytest.importorskip("torch")
-    from cloudmask_core.classify.residual_torch import Trunk
+    from cloudmask_core.training.resnet_torch import Trunk
 
     torch.manual_seed(0)
     trunk = Trunk(4).eval().requires_grad_(False)
@@ -77,11 +79,14 @@ def test_the_resnet_has_the_papers_parameters(trunk):
 
 
 @pytest.mark.parametrize("form", ["dense", "patch"])
-def test_the_resnets_kernel_gives_torchs_features(trunk, form):
+def test_the_resnets_graph_gives_torchs_features(trunk, form):
     image = np.random.default_rng(0).random((4, 9, 70), np.float32)
     image[:, 4:, 20:23] = np.nan
     padded = np.pad(image, [(0, 0)] + [(resnet.HALO,) * 2] * 2, constant_values=np.nan)
-    ours = np.array(resnet.ResNet(trunk.export(), 4, form)(list(padded)))
+    network = resnet.resnet(trunk.export(), SIX_BANDS[:4], form)
+    ours = network(
+        {b: trim(p, resnet.HALO - network.halo) for b, p in zip(SIX_BANDS, padded, strict=False)}
+    )
     near = padded[:, resnet.HALO - 2 : 2 - resnet.HALO, resnet.HALO - 2 : 2 - resnet.HALO]
     if form == "patch":
         patches = sliding_window_view(near, (5, 5), (1, 2)).transpose(1, 2, 0, 3, 4)

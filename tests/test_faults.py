@@ -17,9 +17,10 @@ from photos import write_view
 from rasters import SIX_BANDS, files_in, read, write, write_safe
 
 from cloudmask_core import jobs
-from cloudmask_core.classify.model import load_model
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.scene import safe, stac
+from cloudmask_core.models.model import load_model
+from cloudmask_core.scene import stac
+from cloudmask_core.sensors import safe
 from cloudmask_core.sky.model import load_sky_model
 
 MODELS = Path(__file__).with_name("models")  # of format 1: never to be made again

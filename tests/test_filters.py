@@ -3,9 +3,10 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from cloudmask_core.classify.starter import starter_network
-from cloudmask_core.features import context, network, windows
+from cloudmask_core.features import context, windows
 from cloudmask_core.features.windows import trim
+from cloudmask_core.models.resnet import layers_of
+from cloudmask_core.models.starter import starter_network
 
 
 @pytest.fixture
@@ -55,16 +56,16 @@ def test_roughness_of_a_ramp_is_its_slope():
         np.testing.assert_allclose(context.surroundings(ramp, "roughness", scale), 0.003, atol=1e-6)
 
 
-def test_the_network_kernel_agrees_with_plain_zero_padded_convolutions(simulated):
+def test_the_networks_graph_agrees_with_plain_zero_padded_convolutions(simulated):
     weights, image = starter_network(), simulated[0][:, :64, :96] / np.float32(10_000)
 
     def layer(name, x):
-        kernel = weights.arrays[f"{name}.weight"]
+        kernel = layers_of(weights)[f"{name}.weight"]
         size = len(kernel)
         x = np.pad(x, [(1, 1), (1, 1), (0, 0)]) if size == 3 else x
         patches = sliding_window_view(x, (size, size), (0, 1))
         patches = patches[::2, ::2] if size == 2 else patches
-        out = np.einsum("yxcij,ijco->yxo", patches, kernel) + weights.arrays[f"{name}.bias"]
+        out = np.einsum("yxcij,ijco->yxo", patches, kernel) + layers_of(weights)[f"{name}.bias"]
         return out if name == "head" else np.maximum(out, 0)
 
     values = np.insert(4 * ((1 + image / 0.04) ** 0.25 - 1), 4, 0, axis=0)  # there is no B10
@@ -75,6 +76,6 @@ def test_the_network_kernel_agrees_with_plain_zero_padded_convolutions(simulated
     x = layer("decode4", skips[4])
     for level in 3, 2, 1, 0:
         x = layer(f"decode{level}", x.repeat(2, 0).repeat(2, 1) + skips[level])
-    padded = np.pad(image, [(0, 0)] + [(network.HALO,) * 2] * 2, constant_values=np.nan)
+    padded = np.pad(image, [(0, 0)] + [(weights.halo,) * 2] * 2, constant_values=np.nan)
     ours = weights(dict(zip(("B02", "B03", "B04", "B08", "B11", "B12"), padded, strict=True)))
     np.testing.assert_allclose(ours, layer("head", x).transpose(2, 0, 1), atol=2e-3)

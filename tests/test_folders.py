@@ -16,7 +16,7 @@ from rasters import SIX_BANDS, files_in, read, write, write_safe
 from cloudmask_core import jobs
 from cloudmask_core.cli import main
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.raster import remote
+from cloudmask_core.io import remote
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from rasters import SIX_BANDS, about, at, read, write, write_mask
 
 from cloudmask_core import jobs
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.raster import remote
+from cloudmask_core.io import remote
 
 COMMON = dict(zip(SIX_BANDS, ("blue", "green", "red", "nir", "swir16", "swir22"), strict=True))
 

@@ -1,23 +1,22 @@
 """Imports point one way."""
 
 import ast
+import inspect
+import re
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from cloudmask_core import jobs
+from cloudmask_core.options import JOBS
+
 ROOT = Path(__file__).resolve().parents[1]
-BELOW = {
-    "raster": set(),
-    "features": set(),
-    "scene": {"raster"},
-    "masks": {"raster"},
-    "classify": {"features"},
-    "sky": {"raster"},
-    "reports": {"sky", "masks", "raster", "features", "classify"},
-    "jobs": {"raster", "features", "scene", "masks", "classify", "sky", "reports"},
-    "cli": {"jobs"},
-}
+ORDER = "io sensors masks scene features models labels reports engine training sky jobs".split()  # noqa: SIM905
+BELOW = {package: set(ORDER[:place]) for place, package in enumerate(ORDER)}
+BELOW["features"] -= {"masks", "scene"}
+SHARED = "declaring errors options summaries masks/codes masks/legends sensors/missions"
 
 
 def imports(paths):
@@ -38,7 +37,20 @@ def test_a_package_of_the_core_imports_only_those_below_it(package):
 
 
 def test_the_plugin_imports_only_qgis_and_the_standard_library():
-    shared = [ROOT / "cloudmask_core" / f"{name}.py" for name in ("choices", "summaries")]
-    names = imports([*(ROOT / "qgis_plugin").rglob("*.py"), *shared])
-    roots = {name[0] for name in names if name[-1] not in ("choices", "summaries")}
-    assert roots - sys.stdlib_module_names == {"qgis", "processing"}
+    roots = {name[0] for name in imports((ROOT / "qgis_plugin").rglob("*.py"))}
+    assert roots - sys.stdlib_module_names - {"cloudmask_core"} == {"qgis", "processing"}
+    modules = ", ".join(f"cloudmask_core.{name.replace('/', '.')}" for name in SHARED.split())
+    subprocess.run([sys.executable, "-S", "-c", f"import {modules}"], cwd=ROOT, check=True)
+
+
+def test_each_job_has_a_file_of_its_name_and_there_is_no_other():
+    files = {path.stem for path in (ROOT / "cloudmask_core/jobs").glob("[a-z]*.py")}
+    assert files == set(jobs.__all__) == {*JOBS, "doctor"}
+    assert all(inspect.isfunction(getattr(jobs, name)) for name in files)
+
+
+def test_band_numbers_and_private_apis_stay_out_of_the_core():
+    for path in (ROOT / "cloudmask_core").rglob("*.py"):
+        text = path.read_text("utf-8")
+        assert not re.search(r"\b(rasterio|torch)[\w.]*\._[a-z]", text), path
+        assert path.name == "missions.py" or not re.search(r'"B(\d\d|8A)"', text), path

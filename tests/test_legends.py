@@ -7,8 +7,9 @@ from affine import Affine
 from rasters import SIX_BANDS, about, at, files_in, read, write, write_mask, write_safe
 from scipy import ndimage
 
-from cloudmask_core import choices, jobs
+from cloudmask_core import jobs
 from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.masks.legends import LEGENDS
 
 # Values that are cloud, shadow, snow, otherwise clear, and nodata.
 CODES = {
@@ -39,7 +40,7 @@ def binary(tmp_path):
 
 
 def test_every_legend_is_tested():
-    assert set(choices.LEGENDS) == {*CODES, "contaminated", "msk-classi"}
+    assert set(LEGENDS) == {*CODES, "contaminated", "msk-classi"}
 
 
 @pytest.mark.parametrize("grouping", FLAGGED)

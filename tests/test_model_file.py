@@ -1,13 +1,14 @@
 import io
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from cloudmask_core.classify import starter
-from cloudmask_core.classify.model import load_model, save_model
 from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.models import starter
+from cloudmask_core.models.model import load_model, save_model
 
 
 def rewritten(model, path, member, change):
@@ -23,11 +24,11 @@ def rewritten(model, path, member, change):
     return path
 
 
-def test_a_model_is_a_manifest_and_plain_arrays_and_survives_a_round_trip(model, tmp_path):
+def test_a_model_is_a_manifest_plain_arrays_and_graphs_and_survives_a_round_trip(model, tmp_path):
     with zipfile.ZipFile(model) as archive:
-        assert {name.rpartition(".")[2] for name in archive.namelist()} == {"json", "npy"}
+        assert {name.rpartition(".")[2] for name in archive.namelist()} == {"json", "npy", "onnx"}
         manifest = json.loads(archive.read("manifest.json"))
-    assert (manifest["version"], manifest["recipe"]["pixel_size"]) == (1, 30)
+    assert (manifest["version"], manifest["recipe"]["pixel_size"]) == (2, 30)
     save_model(load_model(model), tmp_path / "again")
     assert (tmp_path / "again").read_bytes() == model.read_bytes()
 
@@ -50,6 +51,8 @@ def test_a_model_is_a_manifest_and_plain_arrays_and_survives_a_round_trip(model,
     ],
 )
 def test_a_model_that_would_mislead_a_kernel_is_refused(model, tmp_path, member, change):
+    if member.startswith("network/"):  # which only format 1 has
+        model = Path(__file__).with_name("models") / "svm.cloudmask"
     with pytest.raises(CloudmaskError, match="is damaged or is not a Cloudmask model"):
         load_model(rewritten(model, tmp_path / "bad", member, change))
 

@@ -13,7 +13,7 @@ from rasters import box, files_in, write_layer
 
 from cloudmask_core import jobs
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.raster.output import Outputs
+from cloudmask_core.io.output import Outputs
 
 
 def nested(folder, source):
@@ -60,7 +60,7 @@ def test_an_output_must_be_on_this_computer(scene, output):
 
 
 def test_the_next_job_clears_a_killed_ones_folder_but_not_a_running_ones(scene, tmp_path):
-    code = "import os, sys; from cloudmask_core.raster.output import Outputs\n"
+    code = "import os, sys; from cloudmask_core.io.output import Outputs\n"
     code += "(outputs := Outputs([])).add(sys.argv[1]).write_text('half'); os._exit(0)"
     subprocess.run([sys.executable, "-c", code, tmp_path / "killed"], check=True)
     assert len(list(tmp_path.glob(".cloudmask-*/killed"))) == 1

@@ -8,9 +8,9 @@ import pytest
 from rasters import SIX_BANDS, about, at, files_in, read, write, write_mask, write_safe
 
 from cloudmask_core import jobs
-from cloudmask_core.classify.model import load_model
+from cloudmask_core.engine import sources
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.jobs import sources
+from cloudmask_core.models.model import load_model
 from cloudmask_core.scene.simulated import simulate
 from scripts import run_paper
 

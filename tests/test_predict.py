@@ -6,8 +6,8 @@ from rasters import SIX_BANDS, about, at, box, files_in, read, write, write_laye
 from scipy import ndimage
 
 from cloudmask_core import jobs
+from cloudmask_core.engine import sources
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.jobs import sources
 from cloudmask_core.masks.cleanup import remove_specks
 
 

@@ -18,7 +18,7 @@ from rasters import SIX_BANDS, at, read, write, write_safe
 
 from cloudmask_core import jobs
 from cloudmask_core.errors import CloudmaskError, without_secrets
-from cloudmask_core.raster import gdal, remote
+from cloudmask_core.io import gdal, remote
 
 FOUR = SIX_BANDS[:4]
 JP2 = {"driver": "JP2OpenJPEG", "reversible": True, "quality": 100}
@@ -227,7 +227,7 @@ def test_another_sensors_numbers_are_not_sentinel_2s(
 def test_an_open_raster_is_a_scene_and_an_array_is_not(simulated, scene, mask):
     with rasterio.open(scene) as dataset:
         assert np.array_equal(mask(dataset), mask(scene))
-    with pytest.raises(CloudmaskError, match=r"^A scene is a path.* ndarray"):
+    with pytest.raises(CloudmaskError, match=r"takes a path.* ndarray.* mask_array"):
         mask(simulated[0])
 
 

@@ -8,11 +8,11 @@ import pytest
 from rasters import about, read
 
 from cloudmask_core import jobs
-from cloudmask_core.choices import DEFAULT_BANDS
 from cloudmask_core.errors import OffsetUnknownError
+from cloudmask_core.options import SceneOptions
 from cloudmask_core.scene.evidence import examine
 from cloudmask_core.scene.finding import find_product
-from cloudmask_core.scene.scene import SceneOptions
+from cloudmask_core.sensors.missions import DEFAULT_BANDS
 
 
 def product(data, pattern):

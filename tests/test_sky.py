@@ -93,7 +93,7 @@ def test_fine_tuning_changes_the_first_layer_and_learns():
 
 
 def test_no_test_photo_reaches_fine_tuning(cameras, trunk, tmp_path, monkeypatch):
-    from cloudmask_core.jobs.sky.verdicts import Verdicts
+    from cloudmask_core.sky.verdicts import Verdicts
 
     seen, overlaps, load, add = set(), [], vgg.load, Verdicts.add
 

@@ -3,8 +3,8 @@ import pytest
 from rasters import SIX_BANDS, about, at, read, write
 
 from cloudmask_core import jobs
+from cloudmask_core.engine import sources
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.jobs import sources
 
 
 def test_the_default_stack_has_the_papers_88_named_planes(scene, tmp_path):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import xgboost
 
-from cloudmask_core.classify import sampling
-from cloudmask_core.classify.boosting import from_booster
+from cloudmask_core.training import sampling
+from cloudmask_core.training.boosting import from_booster
 
 
 @pytest.mark.parametrize("classes", [2, 6])

@@ -8,6 +8,7 @@ import numpy as np
 from cloudmask_core.arrays import Plane
 from cloudmask_core.compiling import kernel
 from cloudmask_core.features.windows import slide, trim
+from cloudmask_core.sensors.missions import BLUE, CIRRUS, GREEN, NIR, RED, SWIR1, SWIR2
 
 DARKEST_SUM = np.float32(0.02)  # keeps a ratio from blowing up over dark water
 
@@ -26,17 +27,17 @@ def _colourfulness(blue: Plane, green: Plane, red: Plane) -> Plane:
 
 
 INDICES: dict[str, tuple[tuple[str, ...], Callable[..., Plane]]] = {
-    "ndvi": (("B08", "B04"), _contrast),
-    "ndwi": (("B03", "B08"), _contrast),
-    "ndsi": (("B03", "B11"), _contrast),
-    "ndmi": (("B08", "B11"), _contrast),
-    "swir_contrast": (("B11", "B12"), _contrast),
-    "blue_green": (("B02", "B03"), _contrast),
-    "blue_red": (("B02", "B04"), _contrast),
-    "haze": (("B02", "B04"), _haze),
-    "colourfulness": (("B02", "B03", "B04"), _colourfulness),
+    "ndvi": ((NIR, RED), _contrast),
+    "ndwi": ((GREEN, NIR), _contrast),
+    "ndsi": ((GREEN, SWIR1), _contrast),
+    "ndmi": ((NIR, SWIR1), _contrast),
+    "swir_contrast": ((SWIR1, SWIR2), _contrast),
+    "blue_green": ((BLUE, GREEN), _contrast),
+    "blue_red": ((BLUE, RED), _contrast),
+    "haze": ((BLUE, RED), _haze),
+    "colourfulness": ((BLUE, GREEN, RED), _colourfulness),
 }
-SUBJECTS = ("B02", "B08", "B10", "B11", "haze")  # the planes whose surroundings are described
+SUBJECTS = (BLUE, NIR, CIRRUS, SWIR1, "haze")  # the planes whose surroundings are described
 STATISTICS = ("mean", "min", "max", "roughness")
 
 

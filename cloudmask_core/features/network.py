@@ -1,147 +1,202 @@
-"""Feature group N: a very small U-Net.
+"""Any fully convolutional network, run by ONNX Runtime: feature groups N and Deep.
 
-It sees about 60 pixels around and says how cloud-like, shadow-like, and so on, each pixel is.
+docs/model-format.md says what a graph is given, and what it must return.
 """
 
-from collections.abc import Mapping
-from functools import partial
+import hashlib
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cache, cached_property, lru_cache
+from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from cloudmask_core.arrays import Array, Plane, Planes
 from cloudmask_core.compiling import kernel
-from cloudmask_core.features.layers import LANES, Layers, Shapes, to_planes
-from cloudmask_core.features.windows import slide, trim
-from cloudmask_core.simd import load, maximum, multiply_add, store
+from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.sensors.missions import ROLES
 
-BANDS = ("B02", "B03", "B04", "B08", "B10", "B11", "B12")
-REQUIRED = BANDS[:4]
-# A band enters as 4 ((1 + value / floor) ^ 1/4 - 1): much like a logarithm, but it vectorises.
-FLOORS = (0.04, 0.04, 0.04, 0.04, 0.004, 0.04, 0.04)
-INPUTS = 2 * len(BANDS) - len(REQUIRED)  # the bands, then whether each optional one is present
-OUTPUTS = ("cloud", "shadow", "high", "water", "snow")  # logits
-HALO = 62
-STRIP = 16  # full-size layers run on this many rows at a time, to stay in cache
-
-LAYERS = {
-    "stem": (1, INPUTS, 16),
-    "down1": (2, 16, 16),
-    "encode1": (3, 16, 16),
-    "down2": (2, 16, 32),
-    "encode2": (3, 32, 32),
-    "down3": (2, 32, 48),
-    "encode3": (3, 48, 48),
-    "down4": (2, 48, 48),
-    "encode4": (3, 48, 48),
-    "decode4": (3, 48, 48),
-    "decode3": (3, 48, 32),
-    "decode2": (3, 32, 16),
-    "decode1": (3, 16, 16),
-    "decode0": (1, 16, 16),
-    "head": (1, 16, len(OUTPUTS)),
-}
+ALIGNMENTS = (16, 32, 64)
+PATCHES_AT_ONCE = 64  # so that their activations stay in cache
+ACCELERATORS = {"CUDAExecutionProvider": {"use_tf32": 0}, "DmlExecutionProvider": {}}
+_STARTING = threading.Lock()
 
 
-def encode(bands: Planes) -> Array:
-    """Return the network's inputs (rows, columns, `INPUTS`) for reflectance of `BANDS`."""
-    lines = np.empty((INPUTS, bands[0].size), np.float32)
-    _encode(bands.reshape(len(bands), 1, -1), 0, 0, np.array(FLOORS, np.float32), lines)
-    return lines.T.reshape(*bands.shape[1:], INPUTS)
+@dataclass(frozen=True, eq=False)
+class Network:
+    """An ONNX graph, with what is needed to feed it. A scene may lack the `optional` bands.
 
+    A band enters as `gain` * (1 + reflectance / its floor) ** 0.25 + `shift`, which is much like a
+    logarithm. The graph uses up a `halo` around a block whose sides are multiples of `alignment`;
+    in the form `patch`, it sees each pixel's neighbourhood by itself.
+    """
 
-@kernel
-def _encode(bands: Planes, y: int, left: int, floors: Array, lines: Array) -> None:
-    """Fill a line for each band from one row, and then one for each optional band's presence."""
-    zero, one = np.float32(0), np.float32(1)
-    for band, floor in enumerate(floors):
-        values, line, scale = bands[band, y, left:], lines[band], one / floor
-        for x in range(len(line)):
-            value = values[x] if values[x] > 0 else zero
-            line[x] = np.float32(4) * (np.sqrt(np.sqrt(one + value * scale)) - one)
-        if band >= len(REQUIRED):
-            line = lines[band + len(floors) - len(REQUIRED)]
-            for x in range(len(line)):
-                line[x] = one if values[x] == values[x] else zero
+    graph: bytes
+    bands: tuple[str, ...]
+    optional: tuple[str, ...]
+    floors: tuple[float, ...]
+    gain: float
+    shift: float
+    outputs: tuple[str, ...]
+    halo: int
+    alignment: int = ALIGNMENTS[0]
+    form: str = "dense"
 
+    def __post_init__(self) -> None:
+        numbers = np.array([*self.floors, self.gain, self.shift], float)
+        if not (
+            self.bands == tuple(role for role in ROLES if role in self.bands)
+            and set(self.optional) < set(self.bands)
+            and len(self.floors) == len(self.bands)
+            and np.isfinite(numbers).all()
+            and min(self.floors) > 0
+            and 0 < len(set(map(str, self.outputs))) == len(self.outputs)
+            and self.halo in range(513)
+            and self.alignment in ALIGNMENTS
+            and self.form in ("dense", "patch")
+            and all(np.isfinite(array).all() for array in self.weights.values())
+        ):
+            raise ValueError("its network is not valid")
 
-@kernel
-def _stem(bands: Planes, floors: Array, weight: Array, bias: Array, top: int, margin: int) -> Array:
-    """Run the first layer on a strip, straight from the planes of the bands that are present."""
-    width, zero = bands.shape[2] - 2 * margin, np.float32(0)
-    out, lines = (
-        np.empty((STRIP, width, LANES), np.float32),
-        np.empty((len(weight), width), np.float32),
-    )
-    for y in range(STRIP):
-        _encode(bands, top + y, margin, floors, lines)
-        witness = bands[0, top + y, margin:]
-        for x in range(width):
-            total = load(bias, 0, LANES)
-            for k in range(len(weight)):
-                total = multiply_add(load(weight, k * LANES, LANES), lines[k, x], total)
-            store(out, (y * width + x) * LANES, maximum(total, zero))
-            if witness[x] != witness[x]:
-                out[y, x] = 0
-    return out
+    @classmethod
+    def restore(cls, settings: Mapping[str, Any], graph: Array) -> Network:
+        """Read the stored form, which is not trusted."""
+        own: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in settings.items()
+        }
+        digest, network = own.pop("digest"), cls(graph.tobytes(), **own)
+        if digest != network.digest:
+            raise ValueError("its network's weights have changed")
+        return network
 
+    def stored(self) -> tuple[dict[str, Any], Array]:
+        """Return the settings, and the graph as bytes."""
+        settings = {each.name: getattr(self, each.name) for each in fields(self)[1:]}
+        return settings | {"digest": self.digest}, np.frombuffer(self.graph, np.uint8)
 
-class Network(Layers):
-    """The U-Net with its weights."""
+    @cached_property
+    def weights(self) -> dict[str, Array]:
+        """The graph's constants. One that could name a file, loop or run code is refused."""
+        import onnx  # noqa: PLC0415 - jobs with no network do without it
+        from google.protobuf.message import DecodeError  # noqa: PLC0415
 
-    @property
-    def shapes(self) -> Shapes:
-        """The layers."""
-        return LAYERS
+        try:
+            model = onnx.load_model_from_string(self.graph)
+        except DecodeError as error:
+            raise ValueError("its graph is not ONNX") from error
+        attributes = [each for node in model.graph.node for each in node.attribute]
+        tensors = [*model.graph.initializer, *(t for a in attributes for t in (a.t, *a.tensors))]
+        if (
+            model.functions
+            or model.graph.sparse_initializer
+            or any(node.domain for node in model.graph.node)
+            or any(a.g.node or a.graphs or a.sparse_tensor.dims for a in attributes)
+            or any(tensor.data_location or tensor.external_data for tensor in tensors)
+        ):
+            raise ValueError("its graph holds more than plain operators and their weights")
+        return {each.name: onnx.numpy_helper.to_array(each) for each in model.graph.initializer}
+
+    @cached_property
+    def digest(self) -> str:
+        """A fingerprint of the weights."""
+        content = b"".join(self.weights[name].tobytes() for name in sorted(self.weights))
+        return hashlib.sha256(content).hexdigest()[:16]
 
     def __call__(self, bands: Mapping[str, Plane]) -> Planes:
-        """Return the logits of a block whose sides are multiples of 16, given `HALO` around it."""
-        present = [number for number, band in enumerate(BANDS) if band in bands]
-        flags = [number + len(BANDS) - len(REQUIRED) for number in present[len(REQUIRED) :]]
-        planes = np.stack([bands[BANDS[number]] for number in present])
-        weight, bias = self.arrays["stem.weight"][0, 0, present + flags], self.arrays["stem.bias"]
-        stem = partial(_stem, planes, np.array(FLOORS, np.float32)[present], weight, bias)
+        """Return the outputs for a block that has `halo` around it."""
+        if self.form == "dense":
+            planes, channels = self.encode(bands)
+            shape = (side - 2 * self.halo for side in planes.shape[1:])
+            return self._run(planes[None], channels, (len(self.outputs), *shape))
+        side = 2 * self.halo + 1
+        windows = sliding_window_view(np.stack(list(bands.values())), (side, side), (1, 2))
+        rows = [self.on_patches(row) for row in windows.transpose(1, 2, 0, 3, 4)]
+        return np.stack(rows).transpose(2, 0, 1)
 
-        valid = ~np.isnan(planes[0])
-        covered = slide(np.logical_or, valid, 2, 2)
-        x = np.empty((*covered.shape, LAYERS["down1"][2]), np.float32)
-        for top in range(0, len(valid), STRIP):
-            half = slice(top // 2, (top + STRIP) // 2)
-            fine = stem(min(top, len(valid) - STRIP), 0)[max(top + STRIP - len(valid), 0) :]
-            x[half] = self._layer("down1", fine, covered[half])
-        x = self._descend(x, covered, 1)
-
-        out = np.empty((len(OUTPUTS), *trim(valid, HALO).shape), np.float32)
-        for top in range(0, out.shape[1], STRIP):
-            fine = stem(HALO + top, HALO)
-            merged = _merge(x[top // 2 : (top + STRIP) // 2], fine, 0)
-            logits = self._layer("head", self._layer("decode0", merged), floor=-np.inf)
-            to_planes(logits, out, top)
+    def on_patches(self, patches: Array) -> Array:
+        """Return (patches, outputs) for reflectance (patches, bands, side, side)."""
+        out = np.zeros((len(patches), len(self.outputs)), np.float32)
+        wanted = np.flatnonzero(~np.isnan(patches[:, 0, self.halo, self.halo]))
+        for start in range(0, len(wanted), PATCHES_AT_ONCE):
+            some = wanted[start : start + PATCHES_AT_ONCE]
+            batch = patches[np.resize(some, PATCHES_AT_ONCE)].swapaxes(0, 1)
+            rows = batch.reshape(len(batch), PATCHES_AT_ONCE, -1)
+            planes, channels = self.encode(dict(zip(self.bands, rows, strict=True)))
+            planes = planes.reshape(-1, *batch.shape[1:]).swapaxes(0, 1).copy()
+            out[some] = self._run(planes, channels, (PATCHES_AT_ONCE, out.shape[1]))[: len(some)]
         return out
 
-    def _descend(self, x: Array, covered: Array, level: int) -> Array:
-        """Run one level and all below it. `covered` marks the cells of `x` that hold any data."""
-        covered = trim(covered, 1)
-        x = self._layer(f"encode{level}", x, covered)
-        if (down := f"down{level + 1}") in LAYERS:
-            coarser = slide(np.logical_or, covered, 2, 2)
-            below = self._descend(self._layer(down, x, coarser), coarser, level + 1)
-            crop = int(level == 1)  # the last level up has one cell more of halo than it needs
-            x = _merge(below, x, crop)
-        margin = (len(covered) - len(x)) // 2 + 1
-        return self._layer(f"decode{level}", x, trim(covered, margin))
+    def encode(self, bands: Mapping[str, Plane]) -> tuple[Planes, tuple[int, ...]]:
+        """Return the planes that a graph is given, and which of its channels each is.
+
+        Channel 0 is 1 over nodata. The bands follow, and then a plane for each optional one that is
+        1 where it has a value. Channels of bands that a scene lacks would be 0, and are left out.
+        """
+        present = [band for band in self.bands if band in bands]
+        optional = [band for band in self.optional if band in bands]
+        channels = [0, *(1 + self.bands.index(band) for band in present)]
+        channels += [1 + len(self.bands) + self.optional.index(band) for band in optional]
+        used = len(channels)
+        channels += [0] * (-used % 4 if used > 7 else 0)  # as the runtime's fast layout needs
+        planes = np.empty((len(channels), *bands[present[0]].shape), np.float32)
+        planes[0], planes[used:] = np.isnan(bands[present[0]]), 0
+        for plane, band in zip(planes[1:], present, strict=False):
+            terms = 1 / self.floors[self.bands.index(band)], self.gain, self.shift
+            _encode(np.ascontiguousarray(bands[band]), *np.array(terms, np.float32), plane)
+        for plane, band in zip(planes[1 + len(present) :], optional, strict=False):
+            plane[:] = ~np.isnan(bands[band])
+        return planes, tuple(channels)
+
+    def _run(self, planes: Array, channels: tuple[int, ...], shape: Sequence[int]) -> Array:
+        try:
+            with _STARTING:
+                run = _session(self.graph, planes.shape, channels)
+            return np.asarray(run(None, {"planes": planes})[0], np.float32).reshape(shape)
+        except MemoryError:
+            raise
+        except Exception as error:  # the runtime's errors have no common class
+            raise CloudmaskError(f"The model's network cannot be run ({error}).") from error
 
 
 @kernel
-def _merge(coarse: Array, fine: Array, crop: int) -> Array:
-    """Double `coarse`, drop `crop` cells from its sides, and add the middle of `fine`."""
-    height, width = 2 * (coarse.shape[0] - crop), 2 * (coarse.shape[1] - crop)
-    channels, margin = fine.shape[2], (len(fine) - height) // 2
-    out = np.empty((height, width, channels), np.float32)
-    for y in range(height):
-        near, far, line = fine[y + margin, margin:], coarse[(y + crop) >> 1], out[y]
-        for x in range(width):
-            for c in range(0, channels, LANES):
-                at, under = x * channels + c, ((x + crop) >> 1) * channels + c
-                total = multiply_add(load(far, under, LANES), np.float32(1), load(near, at, LANES))
-                store(line, at, total)
-    return out
+def _encode(band: Plane, scale: float, gain: float, shift: float, out: Plane) -> None:
+    """Selects, not branches, keep this vectorised."""
+    zero, one = np.float32(0), np.float32(1)
+    for y in range(len(band)):
+        values, line = band[y], out[y]
+        for x in range(len(line)):
+            light = values[x] if values[x] > 0 else zero
+            encoded = gain * np.sqrt(np.sqrt(one + light * scale)) + shift
+            line[x] = encoded if values[x] == values[x] else zero
+
+
+@cache
+def _runtime() -> Any:
+    """Sessions share one arena, or each shape of block would keep memory of its own."""
+    import onnxruntime as runtime  # noqa: PLC0415
+
+    runtime.disable_telemetry_events()
+    kinds = runtime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, runtime.OrtMemType.DEFAULT
+    runtime.create_and_register_allocator(runtime.OrtMemoryInfo("Cpu", *kinds), None)
+    return runtime
+
+
+@lru_cache(maxsize=16)
+def _session(graph: bytes, shape: tuple[int, ...], channels: tuple[int, ...]) -> Callable[..., Any]:
+    """With its shape and channels fixed, a graph's sums fuse with its convolutions."""
+    import onnx  # noqa: PLC0415
+
+    model, runtime = onnx.load_model_from_string(graph), _runtime()
+    del model.graph.input[:]
+    model.graph.input.append(onnx.helper.make_tensor_value_info("planes", 1, shape))
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(channels), "channels"))
+    settings = runtime.SessionOptions()
+    # Blocks run side by side, on the engine's threads.
+    settings.intra_op_num_threads, settings.enable_mem_pattern = 1, False
+    settings.log_severity_level = 4
+    settings.add_session_config_entry("session.use_env_allocators", "1")
+    providers = [p for p in ACCELERATORS.items() if p[0] in runtime.get_available_providers()]
+    providers.append(("CPUExecutionProvider", {}))
+    return runtime.InferenceSession(model.SerializeToString(), settings, providers).run

@@ -7,17 +7,18 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from cloudmask_core.archive import under
 from cloudmask_core.arrays import Array, Plane, Planes
-from cloudmask_core.choices import BANDS, CORRECTIONS, FEATURE_GROUPS, RESNET_FORMS
+from cloudmask_core.declaring import spell
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.features import context, glcm, network, resnet, windows
-from cloudmask_core.features.layers import Layers
-from cloudmask_core.features.network import Network
-from cloudmask_core.features.resnet import ResNet
+from cloudmask_core.features import context, glcm, windows
+from cloudmask_core.features.network import ALIGNMENTS, Network
+from cloudmask_core.options import CORRECTIONS, FEATURE_GROUPS
+from cloudmask_core.sensors.missions import ROLES
 
-ALIGNMENT = 16  # blocks and halos are multiples of this, so coarse cells fall in the same places
+PATCH = 5  # the side of the ResNet's patch
+DEEP_NAMES = tuple(f"{number:03}" for number in range(288))
 GREY_RANGE = (0.0, 0.64)
 PATCHES = "patches"  # a group for training only: each band at every place of the ResNet's patch
 
@@ -41,8 +42,8 @@ class Recipe:
     optional: tuple[str, ...] = ()
     grey_range: tuple[float, float] = GREY_RANGE
     correction: str = CORRECTIONS[0]
-    network: Network | None = None  # the weights of group N
-    resnet: ResNet | None = None  # those of group Deep, once they are trained
+    network: Network | None = None  # that of group N
+    resnet: Network | None = None  # that of group Deep, once it is trained
 
     @property
     def required(self) -> tuple[str, ...]:
@@ -81,10 +82,10 @@ class Recipe:
     @property
     def network_bands(self) -> tuple[str, ...]:
         """The bands that group N looks at."""
-        return tuple(band for band in network.BANDS if band in self.bands)
+        return tuple(band for band in self.bands if self.network and band in self.network.bands)
 
     @property
-    def _weights(self) -> dict[str, Layers | None]:
+    def _weights(self) -> dict[str, Network | None]:
         return {"network": self.network, "resnet": self.resnet}
 
     @property
@@ -93,18 +94,20 @@ class Recipe:
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """Return the settings and the arrays that model files and stacks hold."""
-        settings = {
+        settings: dict[str, Any] = {
             "bands": list(self.bands),
             "optional_bands": list(self.optional),
             "features": self.groups,
             "pixel_size": self.pixel_size,
             "grey_range": list(self.grey_range),
             "correction": self.correction,
-            "resnet_form": self.resnet.form if self.resnet else None,
-            **self._digests,
         }
-        weights = ((owner, layers) for owner, layers in self._weights.items() if layers)
-        return settings, {f"{o}/{n}": a for o, layers in weights for n, a in layers.arrays.items()}
+        graphs = {}
+        for name, network in self._weights.items():
+            settings[name] = None
+            if network:
+                settings[name], graphs[f"{name}.onnx"] = network.stored()
+        return settings, graphs
 
     @classmethod
     def restore(cls, settings: Mapping[str, Any], arrays: Mapping[str, Array]) -> Recipe:
@@ -118,10 +121,10 @@ class Recipe:
             tuple(settings["optional_bands"]),
             (low, high),
             settings["correction"],
-            Network(under("network", arrays)) if "N" in groups else None,
-            ResNet(under("resnet", arrays), len(bands), settings["resnet_form"])
-            if "Deep" in groups
-            else None,
+            *(
+                Network.restore(settings[name], arrays[f"{name}.onnx"]) if group in groups else None
+                for name, group in (("network", "N"), ("resnet", "Deep"))
+            ),
         )
         if not (
             recipe.required
@@ -131,8 +134,7 @@ class Recipe:
             and 0 < recipe.pixel_size < 1e6
             and -10 < low < high < 10
             and recipe.correction in CORRECTIONS
-            and settings["resnet_form"] in (*RESNET_FORMS, None)
-            and all(settings[name] == digest for name, digest in recipe._digests.items())
+            and (not recipe.resnet or recipe.resnet.bands == recipe.bands)
             and recipe.steps
         ):
             raise ValueError("the recipe is not valid")
@@ -141,7 +143,7 @@ class Recipe:
 
 def in_band_order(bands: Sequence[str]) -> tuple[str, ...]:
     """Sort band names by wavelength."""
-    return tuple(band for band in BANDS if band in bands)
+    return tuple(band for band in ROLES if band in bands)
 
 
 def parse_groups(text: str) -> str:
@@ -149,7 +151,8 @@ def parse_groups(text: str) -> str:
     letters = [word.capitalize() for word in re.findall(r"[^\s,+]+", text)]
     if not letters or set(letters) - set(FEATURE_GROUPS):
         raise CloudmaskError(
-            f"--features takes some of {', '.join(FEATURE_GROUPS)} joined by +, not '{text}'."
+            f"{spell('features')} takes some of {', '.join(FEATURE_GROUPS)} joined by +, "
+            f"not '{text}'."
         )
     return _spelled(letters)
 
@@ -165,7 +168,11 @@ class PlaneMaker:
         self._positions = {name: position for position, name in enumerate(names)}
         self._steps = [s for s in recipe.steps if not self._positions.keys().isdisjoint(s.names)]
         self.bands = in_band_order([*recipe.required, *(b for s in self._steps for b in s.bands)])
-        self.halo = aligned(max(step.halo for step in self._steps))
+        # Blocks and halos are multiples of this, so that coarse cells fall in the same places.
+        self._alignment = max(
+            n.alignment if n else ALIGNMENTS[0] for n in (recipe.network, recipe.resnet)
+        )
+        self.halo = self.aligned(max(step.halo for step in self._steps))
         self._witness = self.bands.index(recipe.required[0])
 
     def __call__(self, reflectance: Planes, shape: tuple[int, int]) -> tuple[Planes, Array]:
@@ -189,10 +196,9 @@ class PlaneMaker:
             np.copyto(planes, np.nan, where=~valid)
         return planes, valid
 
-
-def aligned(pixels: int) -> int:
-    """Round up to a multiple of `ALIGNMENT`."""
-    return -(-pixels // ALIGNMENT) * ALIGNMENT
+    def aligned(self, pixels: int) -> int:
+        """Round a block's side up to what the features need."""
+        return -(-pixels // self._alignment) * self._alignment
 
 
 def _as_is(band: Plane) -> Plane:
@@ -244,26 +250,32 @@ def _context(recipe: Recipe) -> Iterator[Step]:
                 yield Step((name,), source.bands, scale.halo, make)
 
 
+def _running(prefix: str, network: Network, bands: tuple[str, ...]) -> Step:
+    names = tuple(f"{prefix}_{name}" for name in network.outputs)
+    return Step(names, bands, network.halo, lambda *p: network(dict(zip(bands, p, strict=True))))
+
+
 def _network(recipe: Recipe) -> Iterator[Step]:
-    weights, bands = recipe.network, recipe.network_bands
-    if weights is None or not set(network.REQUIRED) <= set(recipe.required):
-        raise CloudmaskError(f"Feature group N needs the bands {', '.join(network.REQUIRED)}.")
-    names = tuple(f"network_{name}" for name in network.OUTPUTS)
-    yield Step(
-        names, bands, network.HALO, lambda *planes: weights(dict(zip(bands, planes, strict=True)))
-    )
+    network = recipe.network
+    needed = [b for b in network.bands if b not in network.optional] if network else ()
+    if not (network and set(needed) <= set(recipe.required)):
+        raise CloudmaskError(f"Feature group N needs the bands {', '.join(needed)}.")
+    yield _running("network", network, recipe.network_bands)
 
 
 def _deep(recipe: Recipe) -> Iterator[Step]:
-    weights = recipe.resnet
-    names = tuple(f"deep_{number:03}" for number in range(resnet.FEATURES))
-    yield Step(names, recipe.bands, resnet.HALO, lambda *planes: weights and weights(planes))
+    untrained = Step(tuple(f"deep_{name}" for name in DEEP_NAMES), recipe.bands, 0, _as_is)
+    yield _running("deep", recipe.resnet, recipe.bands) if recipe.resnet else untrained
 
 
 def _patches(recipe: Recipe) -> Iterator[Step]:
+    def make(band: Plane) -> list[Plane]:
+        around = sliding_window_view(band, (PATCH, PATCH))
+        return [around[..., y, x] for y, x in np.ndindex(PATCH, PATCH)]
+
     for band in recipe.bands:
-        names = tuple(f"{band}_{y}_{x}" for y, x in np.ndindex(resnet.PATCH, resnet.PATCH))
-        yield Step(names, (band,), resnet.PATCH // 2, partial(resnet.shifted, size=resnet.PATCH))
+        names = tuple(f"{band}_{y}_{x}" for y, x in np.ndindex(PATCH, PATCH))
+        yield Step(names, (band,), PATCH // 2, make)
 
 
 _GROUPS: dict[str, Callable[[Recipe], Iterator[Step]]] = {

@@ -1,26 +1,28 @@
-"""The Python API: one function for each thing that a user does.
+"""The Python API: one function for each thing that a user does, in a file of the same name.
 
 Jobs report decisions through the `cloudmask_core` logger, and raise `CloudmaskError` for bad input.
 Each is imported on first use, so that one job does not pay for another's libraries.
 """
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cloudmask_core.jobs.applying import apply
-    from cloudmask_core.jobs.archives import predict_folder
-    from cloudmask_core.jobs.binarizing import binarize
-    from cloudmask_core.jobs.checkup import doctor
-    from cloudmask_core.jobs.comparing import compare
-    from cloudmask_core.jobs.prediction import predict
-    from cloudmask_core.jobs.ranking import rank
-    from cloudmask_core.jobs.refining import refine
-    from cloudmask_core.jobs.sky.classifying import sky_classify
-    from cloudmask_core.jobs.sky.evaluating import sky_evaluate
-    from cloudmask_core.jobs.sky.training import sky_train
-    from cloudmask_core.jobs.stacking import features
-    from cloudmask_core.jobs.training import train
+    from cloudmask_core.jobs.apply import apply
+    from cloudmask_core.jobs.binarize import binarize
+    from cloudmask_core.jobs.compare import compare
+    from cloudmask_core.jobs.doctor import doctor
+    from cloudmask_core.jobs.features import features
+    from cloudmask_core.jobs.predict import predict
+    from cloudmask_core.jobs.predict_folder import predict_folder
+    from cloudmask_core.jobs.rank import rank
+    from cloudmask_core.jobs.refine import refine
+    from cloudmask_core.jobs.sky_classify import sky_classify
+    from cloudmask_core.jobs.sky_evaluate import sky_evaluate
+    from cloudmask_core.jobs.sky_train import sky_train
+    from cloudmask_core.jobs.train import train
 
 __all__ = [
     "apply",
@@ -38,24 +40,20 @@ __all__ = [
     "train",
 ]
 
-_MODULES = {
-    "apply": "applying",
-    "binarize": "binarizing",
-    "compare": "comparing",
-    "doctor": "checkup",
-    "features": "stacking",
-    "predict": "prediction",
-    "predict_folder": "archives",
-    "rank": "ranking",
-    "refine": "refining",
-    "sky_classify": "sky.classifying",
-    "sky_evaluate": "sky.evaluating",
-    "sky_train": "sky.training",
-    "train": "training",
-}
+
+class _Jobs(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(name)
+        return getattr(import_module(f"{__name__}.{name}"), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Importing a job's file would put that file in the place of its function."""
+        if not (name in __all__ and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return __all__
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+sys.modules[__name__].__class__ = _Jobs

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cloudmask_core.arrays import Array
-from cloudmask_core.choices import GROUND, HIGH_CLOUD, LOW_CLOUD, NODATA, SHADOW
 from cloudmask_core.compiling import kernel
-from cloudmask_core.errors import CloudmaskError, check_range
+from cloudmask_core.declaring import check_range, spell
+from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.masks.codes import Code
 
 MAX_REACH = 2000  # pixels
 CODES = 8
@@ -23,10 +24,11 @@ class Cleanup:
     min_area: float = 0
 
     def __post_init__(self) -> None:
-        check_range("--buffer", self.buffer, 0, round(MAX_REACH * min(self.pixel)))
+        check_range("buffer", self.buffer, 0, round(MAX_REACH * min(self.pixel)))
         if not 0 <= self.min_area <= MAX_REACH * math.prod(self.pixel):
             raise CloudmaskError(
-                f"--min-area must be between 0 and {MAX_REACH * math.prod(self.pixel):.0f} square "
+                f"{spell('min_area')} must be between 0 and "
+                f"{MAX_REACH * math.prod(self.pixel):.0f} square "
                 "metres at this resolution."
             )
 
@@ -45,8 +47,8 @@ class Cleanup:
             mask = remove_specks(mask, self._min_pixels)
         if not self.buffer:
             return mask
-        out, clear = mask.copy(), mask >= GROUND
-        for code in SHADOW, HIGH_CLOUD, LOW_CLOUD:
+        out, clear = mask.copy(), mask >= Code.GROUND.value
+        for code in Code.SHADOW.value, Code.HIGH_CLOUD.value, Code.LOW_CLOUD.value:
             if (source := mask == code).any():
                 np.copyto(out, code, where=within(source, self.buffer, self.pixel) & clear)
         return out
@@ -59,7 +61,7 @@ def remove_specks(mask: Array, min_pixels: int) -> Array:
     mask = mask.copy()
     for clear in False, True:  # in turn, or the gap in a removed patch would become a new speck
         around = np.pad(mask, 1)
-        inside = (mask != NODATA) & ((mask >= GROUND) == clear)
+        inside = (mask != Code.NODATA.value) & ((mask >= Code.GROUND.value) == clear)
         patches, _ = ndimage.label(inside, np.ones((3, 3)))
         small = np.bincount(patches.ravel()) < min_pixels
         rows, columns = np.nonzero(small[patches] & inside)
@@ -67,9 +69,9 @@ def remove_specks(mask: Array, min_pixels: int) -> Array:
         votes = np.zeros((speck.max(initial=0) + 1, CODES), np.int32)
         for dy, dx in (0, 1), (2, 1), (1, 0), (1, 2):
             np.add.at(votes, (speck, around[rows + dy, columns + dx]), 1)
-        votes[:, (np.arange(CODES) >= GROUND) == clear] = votes[:, NODATA] = 0
+        votes[:, (np.arange(CODES) >= Code.GROUND.value) == clear] = votes[:, Code.NODATA.value] = 0
         chosen = votes.argmax(axis=1)[speck]
-        mask[rows, columns] = np.where(chosen == NODATA, mask[rows, columns], chosen)
+        mask[rows, columns] = np.where(chosen == Code.NODATA.value, mask[rows, columns], chosen)
     return mask
 
 

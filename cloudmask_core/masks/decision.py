@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from cloudmask_core.arrays import Array, Planes
-from cloudmask_core.choices import HIGH_CLOUD, NODATA, SHADOW
 from cloudmask_core.compiling import inline, kernel
-from cloudmask_core.raster.resample import resample
-from cloudmask_core.raster.taps import Taps
+from cloudmask_core.io.resample import resample
+from cloudmask_core.io.taps import Taps
+from cloudmask_core.masks.codes import Code
 
 CERTAIN = 65_535  # probabilities travel as uint16; they are all 0 where there is no data
 
@@ -19,14 +19,14 @@ def quantise(probabilities: Planes, valid: Array) -> Array:
     return np.rint(probabilities, out=probabilities).astype(np.uint16)
 
 
-def regrid_probabilities(shares: Array, rows: Taps, columns: Taps) -> Planes:
+def regrid_probabilities(probabilities: Array, rows: Taps, columns: Taps) -> Planes:
     """Return float probabilities on another grid, NaN where there is no data."""
-    out = np.empty((len(shares), len(rows.index), len(columns.index)), np.float32)
-    for source, target in zip(shares, out, strict=True):
+    out = np.empty((len(probabilities), len(rows.index), len(columns.index)), np.float32)
+    for source, target in zip(probabilities, out, strict=True):
         resample(source, rows, columns, -1, target)
     total = out.sum(axis=0)
     total[total == 0] = np.nan
-    # Whole steps of 2^-16 are as fine as the shares were, and compress faster.
+    # Whole steps of 2^-16 are as fine as they were, and compress faster.
     out /= total / (CERTAIN + 1)
     np.floor(out, out=out)
     out[-1] = np.maximum(CERTAIN + 1 - out[:-1].sum(axis=0), 0)
@@ -35,28 +35,33 @@ def regrid_probabilities(shares: Array, rows: Taps, columns: Taps) -> Planes:
 
 
 def uncertainty(probabilities: Planes, codes: Sequence[int]) -> Array:
-    """Return 1 less the lead of the likeliest class. Low and high cloud count as one class."""
-    clouds = sum(code <= HIGH_CLOUD for code in codes) if max(codes) > HIGH_CLOUD else 1
+    """Return 1 minus the gap between the two most probable classes, with both clouds as one."""
+    clouds = sum(code <= Code.HIGH_CLOUD for code in codes) if max(codes) > Code.HIGH_CLOUD else 1
     first, second = probabilities[:clouds].sum(axis=0), np.float32(0)
     for plane in probabilities[clouds:]:
         first, second = np.maximum(first, plane), np.maximum(second, np.minimum(first, plane))
     return np.asarray(np.clip(1 - first + second, 0, 1))
 
 
-def decide(shares: Array, codes: Sequence[int], sensitivity: float) -> Array:
+def decide(probabilities: Array, codes: Sequence[int], sensitivity: float) -> Array:
     """Choose cloud, shadow or clear by summed probability, then the likeliest class of that kind.
 
     Against all the rest of a two-class model, cloud wins from 100 - `sensitivity` per cent on.
     """
-    return _decide(shares, np.array(codes, np.uint8), _odds(sensitivity))
+    return _decide(probabilities, np.array(codes, np.uint8), _odds(sensitivity))
 
 
 def decide_on_grid(
-    shares: Array, mask: Array, rows: Taps, columns: Taps, codes: Sequence[int], sensitivity: float
+    probabilities: Array,
+    mask: Array,
+    rows: Taps,
+    columns: Taps,
+    codes: Sequence[int],
+    sensitivity: float,
 ) -> Array:
     """As `decide`, after resampling the probabilities; `mask` is the decision before it."""
     return _decide_on_grid(
-        shares, mask, *rows, *columns, np.array(codes, np.uint8), _odds(sensitivity)
+        probabilities, mask, *rows, *columns, np.array(codes, np.uint8), _odds(sensitivity)
     )
 
 
@@ -66,20 +71,20 @@ def _odds(sensitivity: float) -> np.float32:
 
 @inline
 def _kind(code: int) -> int:
-    return 0 if code <= HIGH_CLOUD else 1 if code == SHADOW else 2
+    return 0 if code <= Code.HIGH_CLOUD.value else 1 if code == Code.SHADOW.value else 2
 
 
 @kernel
-def _decide(shares: Array, codes: Array, odds: float) -> Array:
+def _decide(probabilities: Array, codes: Array, odds: float) -> Array:
     """Work along rows, a class at a time, with selects: each loop vectorises."""
-    height, width = shares.shape[1:]
+    height, width = probabilities.shape[1:]
     mask = np.empty((height, width), np.uint8)
     sums, best = np.empty((3, width), np.float32), np.empty((3, width), np.uint16)
     winner = np.empty((3, width), np.uint8)
     for y in range(height):
-        sums[:], best[:], winner[:] = 0, 0, NODATA
+        sums[:], best[:], winner[:] = 0, 0, Code.NODATA.value
         for c, code in enumerate(codes):
-            line, kind = shares[c, y], _kind(code)
+            line, kind = probabilities[c, y], _kind(code)
             total, most, who = sums[kind], best[kind], winner[kind]
             for x in range(width):
                 total[x] += np.float32(line[x])
@@ -96,7 +101,7 @@ def _decide(shares: Array, codes: Array, odds: float) -> Array:
 
 @kernel
 def _decide_on_grid(
-    shares: Array,
+    probabilities: Array,
     mask: Array,
     rows: Array,
     row_weights: Array,
@@ -131,7 +136,7 @@ def _decide_on_grid(
                 for j in range(rows.shape[1]):
                     for k in range(columns.shape[1]):
                         weight = row_weights[y, j] * column_weights[x, k]
-                        total += weight * np.float32(shares[c, rows[y, j], columns[x, k]])
+                        total += weight * np.float32(probabilities[c, rows[y, j], columns[x, k]])
                 blend[c, 0, i] = min(np.ceil(total), CERTAIN)
         decided = _decide(blend, codes, odds)
         for i in range(count):

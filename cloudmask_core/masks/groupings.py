@@ -4,24 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cloudmask_core import choices
 from cloudmask_core.arrays import Array
-from cloudmask_core.choices import CLASS_COLOURS
 from cloudmask_core.compiling import kernel
-from cloudmask_core.errors import CloudmaskError, check_choice
+from cloudmask_core.declaring import spell
+from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.io.output import Classes
 from cloudmask_core.masks.cleanup import within
-from cloudmask_core.masks.legends import (
-    ANY,
-    CLOUD,
-    GROUND,
-    NONE,
-    SHADOW,
-    SNOW,
-    Legend,
-    name_of,
-    spelled,
-)
-from cloudmask_core.raster.output import Classes
+from cloudmask_core.masks.codes import CLASS_COLOURS, Code, Meaning
+from cloudmask_core.masks.legends import NONE, Legend, name_of, spelled
 
 FLAG = 1  # set in a meaning that is contaminated or inside the buffer; no class has this bit
 
@@ -39,12 +29,12 @@ class Grouping:
     @property
     def palette(self) -> Classes:
         """The names and colours of 0 and 1."""
-        clear, flagged = CLASS_COLOURS[choices.GROUND], CLASS_COLOURS[choices.LOW_CLOUD]
+        clear, flagged = CLASS_COLOURS[Code.GROUND], CLASS_COLOURS[Code.LOW_CLOUD]
         return {0: (self.rest, clear), 1: (self.flagged, flagged)}
 
     def flags(self, meanings: Array | int) -> Array:
         """A value that may be ground is never flagged: a cloud-only mask's 0 stays clear."""
-        return np.logical_and(meanings & self.classes > 0, meanings & GROUND == 0)
+        return np.logical_and(meanings & self.classes > 0, meanings & Meaning.GROUND == 0)
 
     def _flagged_in(self, legend: Legend) -> int:
         return int(np.bitwise_or.reduce([m for m in legend.meanings if self.flags(m)] or [0]))
@@ -52,19 +42,23 @@ class Grouping:
     def legend_from(self, source: Legend) -> str:
         """Return the legend of 0 and 1 made from a mask, which claims no more than that one did."""
         flagged = self._flagged_in(source)
-        flagged |= CLOUD if flagged & CLOUD else NONE
+        flagged |= Meaning.CLOUD if flagged & Meaning.CLOUD else NONE
         known = [each.legend for each in GROUPINGS.values() if each.classes == flagged]
-        return known[0] if known else f"0={spelled(ANY & ~flagged)},1={spelled(flagged)},255=nodata"
+        return (
+            known[0]
+            if known
+            else f"0={spelled(Meaning.ANY & ~flagged)},1={spelled(flagged)},255=nodata"
+        )
 
     def caveats(self, legend: Legend, name: str) -> list[str]:
         """Say what a mask's legend cannot express; refuse one that can flag nothing."""
         if not (flagged := self._flagged_in(legend)):
             raise CloudmaskError(
                 f"{name} does not mark {self.flagged} under its legend '{legend.name}': "
-                "choose another --grouping."
+                f"choose another {spell('grouping')}."
             )
         notes = []
-        for kind in CLOUD, SHADOW, SNOW:
+        for kind in Meaning.CLOUD, Meaning.SHADOW, Meaning.SNOW:
             if kind & self.classes and not kind & flagged:
                 notes.append(f"{name} does not mark {name_of(kind)}, so that counts as clear.")
             elif kind & flagged and not kind & self.classes:
@@ -85,18 +79,24 @@ class Grouping:
 def _flag(meanings: Array, classes: int) -> None:
     for line in meanings:
         for x in range(len(line)):
-            line[x] |= np.uint8((line[x] & classes != 0) & (line[x] & GROUND == 0))
+            line[x] |= np.uint8((line[x] & classes != 0) & (line[x] & Meaning.GROUND.value == 0))
 
 
 GROUPINGS = {
     grouping.name: grouping
     for grouping in (
-        Grouping("contaminated", CLOUD | SHADOW, "cloud or shadow", "clear", "contaminated"),
-        Grouping("cloud", CLOUD, "cloud", "not cloud", "binary"),
-        Grouping("shadow", SHADOW, "shadow", "not shadow", "shadow"),
+        Grouping(
+            "contaminated",
+            Meaning.CLOUD | Meaning.SHADOW,
+            "cloud or shadow",
+            "clear",
+            "contaminated",
+        ),
+        Grouping("cloud", Meaning.CLOUD, "cloud", "not cloud", "binary"),
+        Grouping("shadow", Meaning.SHADOW, "shadow", "not shadow", "shadow"),
         Grouping(
             "with-snow",
-            CLOUD | SHADOW | SNOW,
+            Meaning.CLOUD | Meaning.SHADOW | Meaning.SNOW,
             "cloud, shadow or snow",
             "clear",
             "0=ground or water,1=contaminated or snow,255=nodata",
@@ -105,15 +105,11 @@ GROUPINGS = {
 }
 
 
-def parse_grouping(name: str) -> Grouping:
-    """Return the grouping of this name."""
-    check_choice("--grouping", name.lower(), tuple(GROUPINGS))
-    return GROUPINGS[name.lower()]
-
-
 def expressible(legends: list[Legend]) -> Grouping:
     """Return the first grouping that every one of these references can express."""
     for grouping in GROUPINGS.values():
         if all(legend.can_tell(grouping.classes) for legend in legends):
             return grouping
-    raise CloudmaskError("The references' legends share no grouping: choose one with --grouping.")
+    raise CloudmaskError(
+        f"The references' legends share no grouping: choose one with {spell('grouping')}."
+    )

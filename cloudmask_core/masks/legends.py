@@ -1,63 +1,59 @@
-"""What the values of each masker's raster mean.
+"""What the values of each masker's raster mean. Standard library only.
 
 A value means a set of our six classes, held as bits: a cloud-only mask's 0 is "shadow, ground,
 water or snow". Training, binarizing and comparing all work from these sets, so none of them asks
 of a legend what it cannot tell. The empty set is nodata.
 """
 
+from __future__ import annotations
+
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import or_
 
-import numpy as np
-
-from cloudmask_core import choices
-from cloudmask_core.arrays import Array
-from cloudmask_core.errors import CloudmaskError
+from ..errors import CloudmaskError
+from .codes import CLASS_NAMES, Code, Meaning
 
 NONE = 0
-LOW, HIGH, SHADOW, GROUND, WATER, SNOW = (1 << code for code in choices.CLASS_NAMES)
-CLOUD = LOW | HIGH
-CLEAR = GROUND | WATER | SNOW
-ANY = CLOUD | SHADOW | CLEAR
 UNDEFINED = 1  # a value that the legend does not have; no class has this bit
 MAX_VALUE = 65_535
 
 # Words for a user's own mapping. The first for each set is also its name in outputs.
-WORDS = {
-    **{name: 1 << code for code, name in choices.CLASS_NAMES.items()},
-    "cloud": CLOUD,
-    "clear": CLEAR,
-    "not cloud": ANY & ~CLOUD,
-    "contaminated": CLOUD | SHADOW,
-    "not shadow": ANY & ~SHADOW,
-    "shadow": SHADOW,
-    "thick cloud": LOW,
-    "thin cloud": HIGH,
-    "cirrus": HIGH,
-    "land": GROUND,
-    "ice": SNOW,
-    "snow and ice": SNOW,
-    "no cloud": ANY & ~CLOUD,
+WORDS: dict[str, int] = {
+    **{name: 1 << code for code, name in CLASS_NAMES.items()},
+    "cloud": Meaning.CLOUD,
+    "clear": Meaning.CLEAR,
+    "not cloud": Meaning.NOT_CLOUD,
+    "contaminated": Meaning.CLOUD | Meaning.SHADOW,
+    "not shadow": Meaning.CLOUD | Meaning.CLEAR,
+    "shadow": Meaning.SHADOW,
+    "thick cloud": Meaning.LOW_CLOUD,
+    "thin cloud": Meaning.HIGH_CLOUD,
+    "cirrus": Meaning.HIGH_CLOUD,
+    "land": Meaning.GROUND,
+    "ice": Meaning.SNOW,
+    "snow and ice": Meaning.SNOW,
+    "no cloud": Meaning.NOT_CLOUD,
     "nodata": NONE,
 }
 
 
 @dataclass(frozen=True)
 class Legend:
-    """Listed `values`, or for a bit mask a `rule` that covers every value below `size`.
+    """Listed `values`; and for a bit mask, `bits`, which cover every other value below `size`.
 
-    A legend with `bands` > 1 reads each band as one bit of the value.
+    Of those, the first with a bit set decides, and the key 0 stands for none being set. A legend
+    with `bands` > 1 reads each band as one bit of the value.
     """
 
     name: str
     values: Mapping[int, int]
-    rule: Callable[[Array], Array] | None = None
-    size: int = 0
+    bits: Mapping[int, int] = field(default_factory=dict)
+    size: int = 256
     bands: int = 1
-    extra: frozenset[int] = frozenset()  # see `splitting`
+    extra: frozenset[int] = frozenset()  # the classes into which another file splits its clear
     words: Mapping[str, int] = field(default_factory=dict)  # a layer's own names for classes
     stated: frozenset[int] = frozenset()  # the values that the user has spelt out
 
@@ -67,78 +63,77 @@ class Legend:
         return name if (name := self.name.partition(",")[0]) in LEGENDS else ""
 
     @cached_property
-    def table(self) -> Array:
-        """The meaning of every value up to `MAX_VALUE`."""
-        table = np.full(MAX_VALUE + 1, UNDEFINED, np.uint8)
-        if self.rule:
-            table[: self.size] = self.rule(np.arange(self.size))
-        table[list(self.values)] = list(self.values.values())
-        return table
+    def table(self) -> bytes:
+        """The meaning of every value up to `MAX_VALUE`. Only a value's low byte has `bits`."""
+        table = bytearray([UNDEFINED]) * (MAX_VALUE + 1)
+        if self.bits:
+            low = (next(m for b, m in self.bits.items() if v & b or not b) for v in range(256))
+            table[: self.size] = (bytes(low) * 256)[: self.size]
+        for value, meaning in self.values.items():
+            table[value] = meaning
+        return bytes(table)
 
     @cached_property
     def meanings(self) -> set[int]:
         """The sets of classes that the legend can say."""
-        listed = set(np.flatnonzero(np.bincount(self.table)).tolist())
-        return (listed - {CLEAR} | self.extra if self.extra else listed) - {NONE, UNDEFINED}
-
-    def splitting(self, finer: Iterable[int]) -> Legend:
-        """Return the legend of a mask whose clear pixels another file splits into `finer`."""
-        return replace(self, extra=frozenset(finer))
+        listed = set(self.table) - {NONE, UNDEFINED}
+        return listed - {Meaning.CLEAR} | self.extra if self.extra else listed
 
     def can_tell(self, classes: int) -> bool:
         """Whether every value lies wholly inside or wholly outside a set of classes."""
         return all(meaning & classes in (0, meaning) for meaning in self.meanings)
 
 
-def _bits(*order: tuple[int, int], otherwise: int) -> Callable[[Array], Array]:
-    """Return the rule that the first of these (bits, meaning) pairs with a bit set decides."""
-    return lambda values: np.select(
-        [values & bits > 0 for bits, _ in order], [meaning for _, meaning in order], otherwise
-    )
+def meaning_of(words: str, unknown: int = UNDEFINED) -> int:
+    """Return the classes that `Low_Cloud`, `shadows` or `ground or water` stand for."""
+    meaning = NONE
+    for word in re.sub(r"[\s_-]+", " ", words.lower()).strip().split(" or "):
+        found = WORDS.get(word, WORDS.get(word.removesuffix("s")))
+        if found is None:
+            return unknown
+        meaning |= int(found)
+    return meaning
 
 
-def _listed(*meanings: int) -> dict[int, int]:
-    return dict(enumerate(meanings))
+def said(mapping: str) -> dict[int, int]:
+    """Return the meanings in a row below: words in order from 0, or with their values."""
+    pairs = (part.rpartition("=") for part in mapping.split(","))
+    return {int(v or n): meaning_of(words) for n, (v, _, words) in enumerate(pairs)}
 
 
-_OURS = _listed(NONE, NONE, LOW, HIGH, SHADOW, GROUND, WATER, SNOW)
-_CLOUD_ONLY = {0: ANY & ~CLOUD, 1: CLOUD, 255: NONE}
-_CLOUDSEN12 = _listed(CLEAR, LOW, HIGH, SHADOW) | {255: NONE}
-_SCL = _listed(NONE, NONE, GROUND, SHADOW, GROUND, GROUND, WATER, GROUND, LOW, LOW, HIGH, SNOW)
-_KAPPA = _listed(NONE, CLEAR, SHADOW, HIGH, LOW, NONE)
-_KAPPA_PNG = {20: NONE, 66: CLEAR, 129: SHADOW, 192: HIGH, 255: LOW}
-# MAJA's two layouts agree on bits 0, 1 and 7. Any other bit without bit 0 is its thinnest cloud.
-_MAJA = _bits((128, HIGH), (2, LOW), (1, SHADOW), (255, HIGH), otherwise=CLEAR)
-MAJA_SURFACE = _bits((8, SHADOW), (4, SNOW), (1, WATER), otherwise=GROUND)  # its MG2 file
-_QA60 = _bits((1 << 10, LOW), (1 << 11, HIGH), otherwise=ANY & ~CLOUD)
-_CLASSI = _bits((1, LOW), (2, HIGH), (4, SNOW), otherwise=SHADOW | GROUND | WATER)
-_HLS = _bits((2, CLOUD), (8, SHADOW), (16, SNOW), (32, WATER), otherwise=GROUND)
-_LANDSAT = _bits(
-    (1, NONE), (8, LOW), (4, HIGH), (16, SHADOW), (32, SNOW), (128, WATER), otherwise=GROUND
-)
+_OURS = said("nodata,nodata,low cloud,high cloud,shadow,ground,water,snow")
+_CLOUD_ONLY = said("not cloud,cloud,255=nodata")
+_CLOUDSEN12 = said("clear,thick cloud,thin cloud,shadow,255=nodata")
+_SCL = "nodata,nodata,ground,shadow,ground,ground,water,ground,low cloud,low cloud,cirrus,snow"
+_KAPPA = "nodata,clear,shadow,thin cloud,thick cloud,nodata"
+_KAPPA_PNG = "20=nodata,66=clear,129=shadow,192=thin cloud,255=thick cloud"
+_LANDSAT = "1=nodata,8=low cloud,4=cirrus,16=shadow,32=snow,128=water,0=ground"
 
-LEGENDS = {
+LEGENDS = {  # saved Processing models store a legend by its position: add new ones at the end
     legend.name: legend
     for legend in (
         Legend("cloudmask", _OURS),
         Legend("baetens-hagolle", _OURS),
         Legend("binary", _CLOUD_ONLY),
-        Legend("contaminated", {0: CLEAR, 1: CLOUD | SHADOW, 255: NONE}),
-        Legend("shadow", {0: ANY & ~SHADOW, 1: SHADOW, 255: NONE}),
-        Legend("sen2cor", _SCL),
-        Legend("fmask", _listed(GROUND, WATER, SHADOW, SNOW, CLOUD) | {255: NONE}),
-        Legend("python-fmask", _listed(NONE, GROUND, CLOUD, SHADOW, SNOW, WATER)),
-        Legend("maja", {}, _MAJA, 256),
-        Legend("whus2", {0: NONE, 128: ANY & ~CLOUD, 255: CLOUD}),
+        Legend("contaminated", said("clear,contaminated,255=nodata")),
+        Legend("shadow", said("not shadow,shadow,255=nodata")),
+        Legend("sen2cor", said(_SCL)),
+        Legend("fmask", said("ground,water,shadow,snow,cloud,255=nodata")),
+        Legend("python-fmask", said("nodata,ground,cloud,shadow,snow,water")),
+        # MAJA's two layouts agree on bits 0, 1 and 7. Any other, without bit 0, is thin cloud.
+        Legend("maja", {}, said("128=high cloud,2=low cloud,1=shadow,255=thin cloud,0=clear")),
+        Legend("whus2", said("nodata,128=not cloud,255=cloud")),
         Legend("cloudsen12", _CLOUDSEN12),
         Legend("omnicloudmask", _CLOUDSEN12),
-        Legend("kappamask", _KAPPA | _KAPPA_PNG),
-        Legend("ukis", _listed(CLEAR, CLOUD, SHADOW)),
+        Legend("kappamask", said(f"{_KAPPA},{_KAPPA_PNG}")),
+        Legend("ukis", said("clear,cloud,shadow")),
         Legend("s2cloudless", _CLOUD_ONLY),
-        Legend("qa60", {v: int(_QA60(np.array(v))) for v in (0, 1024, 2048, 3072)}),
-        Legend("msk-classi", {}, _CLASSI, 8, bands=3),
-        Legend("hls", {255: NONE}, _HLS, 255),
-        Legend("landsat-qa", {0: NONE}, _LANDSAT, MAX_VALUE + 1),
+        Legend("qa60", said("not cloud,1024=low cloud,2048=cirrus,3072=low cloud")),
+        Legend(
+            "msk-classi", {}, said("1=low cloud,2=cirrus,4=snow,0=shadow or ground or water"), 8, 3
+        ),
+        Legend("hls", {255: NONE}, said("2=cloud,8=shadow,16=snow,32=water,0=ground")),
+        Legend("landsat-qa", {0: NONE}, said(_LANDSAT), MAX_VALUE + 1),
     )
 }
 
@@ -181,35 +176,24 @@ def parse_legend(text: str) -> Legend:
     )
 
 
-def meaning_of(words: str, unknown: int) -> int:
-    """Return the classes that `Low_Cloud`, `shadows` or `ground or water` stand for."""
-    meaning = NONE
-    for word in re.sub(r"[\s_-]+", " ", words.lower()).strip().split(" or "):
-        found = WORDS.get(word, WORDS.get(word.removesuffix("s")))
-        if found is None:
-            return unknown
-        meaning |= found
-    return meaning
-
-
 def _model_meanings(classes: Mapping[int, str]) -> dict[int, int]:
     """Return what each of a model's codes stands for, given their names.
 
     A model puts what it does not know somewhere: cloud with its other cloud, the rest with ground.
     """
     meanings = {code: meaning_of(name, 1 << code) for code, name in classes.items()}
-    unknown = ANY & ~reduce(or_, meanings.values(), NONE)
+    unknown = int(Meaning.ANY) & ~reduce(or_, meanings.values(), NONE)
     for code, meaning in meanings.items():
-        if meaning & CLOUD:
-            meanings[code], unknown = meaning | unknown & CLOUD, unknown & ~CLOUD
-    if choices.GROUND in meanings:
-        meanings[choices.GROUND] |= unknown
+        if meaning & Meaning.CLOUD:
+            meanings[code], unknown = meaning | unknown & Meaning.CLOUD, unknown & Meaning.NOT_CLOUD
+    if Code.GROUND in meanings:
+        meanings[Code.GROUND] |= unknown
     return meanings
 
 
 def narrowed(legend: Legend, band_tags: Mapping[str, str]) -> Legend:
     """Return our own legend with only the classes that a mask's tags name, if they name any."""
-    names = {c: band_tags[f"CLASS_{c}"] for c in choices.CLASS_NAMES if f"CLASS_{c}" in band_tags}
+    names = {c: band_tags[f"CLASS_{c}"] for c in CLASS_NAMES if f"CLASS_{c}" in band_tags}
     if legend.base != "cloudmask" or not names:
         return legend
     kept = {v: m for v, m in legend.values.items() if m == NONE or v in legend.stated}
@@ -227,17 +211,17 @@ def common_classes(legends: Iterable[Legend]) -> list[int]:
 
 def spelled(classes: int) -> str:
     """Return a set as a user's mapping would give it."""
-    return "not cloud" if classes == ANY & ~CLOUD else name_of(classes)
+    return "not cloud" if classes == Meaning.NOT_CLOUD else name_of(classes)
 
 
 def code_of(classes: int) -> int:
     """Return the mask code that stands for a set of classes: ground, or else the lowest."""
-    return choices.GROUND if classes & GROUND else (classes & -classes).bit_length() - 1
+    return Code.GROUND.value if classes & Meaning.GROUND else (classes & -classes).bit_length() - 1
 
 
 def name_of(classes: int) -> str:
     """Return a set's name. All that is not cloud is "clear", as a cloud-only masker has it."""
-    if classes == ANY & ~CLOUD:
+    if classes == Meaning.NOT_CLOUD:
         return "clear"
-    members = [name for code, name in choices.CLASS_NAMES.items() if classes >> code & 1]
+    members = [name for code, name in CLASS_NAMES.items() if classes >> code & 1]
     return next((word for word, bits in WORDS.items() if bits == classes), " or ".join(members))

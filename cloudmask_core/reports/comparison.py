@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from cloudmask_core.arrays import Array
+from cloudmask_core.io.output import Classes
 from cloudmask_core.masks import tally
 from cloudmask_core.masks.comparison import MaskerScores, headline, ranked
 from cloudmask_core.masks.groupings import FLAG, Grouping
 from cloudmask_core.masks.legends import NONE, Legend
 from cloudmask_core.masks.scores import Scores
-from cloudmask_core.raster.output import Classes
 from cloudmask_core.reports.page import (
     Html,
     class_figure,

@@ -11,8 +11,8 @@ from PIL import Image
 
 from cloudmask_core import __version__
 from cloudmask_core.arrays import Array
+from cloudmask_core.io.output import Classes
 from cloudmask_core.masks.scores import Scores
-from cloudmask_core.raster.output import Classes
 from cloudmask_core.summaries import percent
 
 STYLE = """

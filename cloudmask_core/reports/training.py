@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from cloudmask_core.classify.model import Model
 from cloudmask_core.masks.scores import Scores
+from cloudmask_core.models.model import Model
 from cloudmask_core.reports.page import Html, bar, score_tables, table, tag, write_page
 from cloudmask_core.summaries import figure_text
 

@@ -7,18 +7,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cloudmask_core.errors import CloudmaskError, OffsetUnknownError
-from cloudmask_core.raster.reader import Raster
-from cloudmask_core.raster.remote import is_remote
-from cloudmask_core.scene.clues import from_tags
-from cloudmask_core.scene.product import QUANTIFICATION, BandFile, Product, Radiometry
+from cloudmask_core.declaring import spell
+from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.io.raster import Raster
+from cloudmask_core.io.remote import is_remote
+from cloudmask_core.scene.metadata import from_tags
 from cloudmask_core.scene.radiometry import BY_USER, decide
-from cloudmask_core.scene.seams import VISIBLE, Seams
+from cloudmask_core.scene.seams import Seams
 from cloudmask_core.scene.survey import Survey, surveys
+from cloudmask_core.sensors.missions import (
+    BLUE,
+    CIRRUS,
+    GREEN,
+    NIR,
+    QUANTIFICATION,
+    RED,
+    SWIR1,
+    SWIR2,
+    VISIBLE,
+)
+from cloudmask_core.sensors.product import BandFile, Product, Radiometry
 
 log = logging.getLogger(__name__)
 
-EVIDENCE_BANDS = ("B02", "B03", "B04", "B08", "B10", "B11", "B12")
+EVIDENCE_BANDS = (BLUE, GREEN, RED, NIR, CIRRUS, SWIR1, SWIR2)
 DARK_WATER = 1500  # in ten-thousandths
 
 
@@ -42,20 +54,22 @@ def examine(
     declared = product.declared
     if declared and offset in (None, declared.offset_of(used[0])) and _as_delivered(product, used):
         if scale not in (None, declared.quantification):
-            log.warning("%s: --scale is not used, as %s gives it.", product.name, declared.source)
+            log.warning(
+                "%s: %s is not used, as %s gives it.", product.name, spell("scale"), declared.source
+            )
         return Findings(declared, set(), False)
     declared = from_tags(product, bands) or declared
+    if not (declared or (sensor := product.sensor).offset):
+        declared = Radiometry.uniform(0, f"{sensor.title}'s format", sensor.quantification)
     for survey in surveys(_by_grid(product, bands)):
         if not survey.whole and (survey.constant.keys() | survey.gaps) & set(used):
             continue
         try:
             radiometry = decide(product.name, survey, declared, offset, scale)
-        except CloudmaskError as error:
-            if not survey.whole:  # patches may have missed the dark pixels, or shown only shade
-                continue
-            if isinstance(error, OffsetUnknownError) and not survey.typical:
-                raise CloudmaskError(str(error)) from None
-            raise
+        except CloudmaskError:
+            if survey.whole:
+                raise
+            continue  # patches may have missed the dark pixels, or shown only shade
         break
     _check_required(product.name, survey, required, QUANTIFICATION / radiometry.quantification)
     unusable = (survey.constant.keys() & set(used)) - set(required)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from cloudmask_core.arrays import Array, Planes
-from cloudmask_core.scene.product import QUANTIFICATION
+from cloudmask_core.sensors.missions import QUANTIFICATION
 
 DARK_SHARE, DARK_REFLECTANCE = 0.0001, 0.01
 LOWEST, LEVELS = -10_000, 80_000  # the histogram's range, in digital numbers

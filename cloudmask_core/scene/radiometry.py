@@ -7,14 +7,25 @@ from dataclasses import replace
 import numpy as np
 
 from cloudmask_core.arrays import Array
-from cloudmask_core.errors import CloudmaskError, OffsetUnknownError
-from cloudmask_core.scene.product import OFFSET, QUANTIFICATION, Radiometry
+from cloudmask_core.declaring import spell
+from cloudmask_core.errors import CloudmaskError, NoDataError, OffsetUnknownError
 from cloudmask_core.scene.scale import check_scale, holds_reflectance
 from cloudmask_core.scene.survey import Survey, thin
+from cloudmask_core.sensors.missions import (
+    BLUE,
+    CIRRUS,
+    NIR,
+    OFFSET,
+    QUANTIFICATION,
+    RED,
+    RED_EDGE,
+    SHORTWAVE,
+)
+from cloudmask_core.sensors.product import Radiometry
 
 log = logging.getLogger(__name__)
 
-BY_USER = "--offset"
+BY_USER = "the user"
 # With the offset, DN 1000 is zero reflectance. Atmospheric correction can push water and shade
 # below that, the visible bands furthest, but never these shares of a scene below these values.
 VISIBLE_LIMITS = {500: 0.003, 650: 0.015, 800: 0.25}
@@ -27,9 +38,9 @@ CLIPPED_SHARE = 0.25
 CIRRUS_FLOOR = (990, 1060)
 OVERCAST_DN = 5000
 ADVICE = (
-    "give --offset -1000 for files of baseline 04.00 or later (all since 25 January 2022, and "
+    "give {} for files of baseline 04.00 or later (all since 25 January 2022, and "
     "reprocessed older ones) from ESA, Planetary Computer, Earth Search's sentinel-2-c1-l2a, or an "
-    "Earth Engine collection that is not HARMONIZED. Give --offset 0 for earlier baselines, for "
+    "Earth Engine collection that is not HARMONIZED. Give {} for earlier baselines, for "
     "Earth Engine's HARMONIZED collections, for Sentinel Hub, and wherever it has been subtracted "
     "already. In Earth Search's sentinel-2-l2a it varies, so give the scene's STAC item instead."
 )
@@ -46,7 +57,7 @@ def decide(
 ) -> Radiometry:
     """Settle scale and offset. The last two arguments are the user's offset and quantification."""
     if not survey.typical:
-        raise OffsetUnknownError(f"{name} holds nothing but nodata.")
+        raise NoDataError(f"{name} holds nothing but nodata.")
     quantification = declared.quantification if declared else QUANTIFICATION
     quantification = scale or (1 if holds_reflectance(name, survey) else quantification)
     factor = np.float32(QUANTIFICATION / quantification)
@@ -63,7 +74,7 @@ def decide(
         if (other := Radiometry.uniform(*proved) if proved else declared) and other.offset_of(
             next(iter(survey.typical))
         ) != offset:
-            log.warning("%s: --offset %g overrules %s.", name, offset, other.source)
+            log.warning("%s: %s overrules %s.", name, spell("offset", int(offset)), other.source)
         found = Radiometry.uniform(offset, BY_USER, quantification)
     else:
         _check_not_twice(name, survey, numbers, factor)
@@ -81,8 +92,8 @@ def _proved(numbers: Numbers, declared: Radiometry | None) -> tuple[float, str] 
     claims = set(map(declared.offset_of, numbers)) if declared else set()
     if claims <= {0, OFFSET} and _too_dark(numbers):
         return 0, "pixels too dark to carry one"
-    if declared is None and "B10" in numbers:
-        low, high = np.percentile(thin(numbers["B10"]), [0.5, 5])
+    if declared is None and CIRRUS in numbers:
+        low, high = np.percentile(thin(numbers[CIRRUS]), [0.5, 5])
         if CIRRUS_FLOOR[0] <= low and high <= CIRRUS_FLOOR[1]:
             return OFFSET, "the floor of the cirrus band"
     return None
@@ -90,16 +101,16 @@ def _proved(numbers: Numbers, declared: Radiometry | None) -> tuple[float, str] 
 
 def _claimed(name: str, numbers: Numbers, declared: Radiometry | None) -> Radiometry:
     if declared is None:
-        some = numbers.get("B02", next(iter(numbers.values()), np.zeros(1)))
+        some = numbers.get(BLUE, next(iter(numbers.values()), np.zeros(1)))
         raise OffsetUnknownError(
             f"Cannot tell whether the values of {name} carry ESA's +1000 offset (0.1 in "
-            f"reflectance): {ADVICE}",
+            f"reflectance): {ADVICE.format(spell('offset', -1000), spell('offset', 0))}",
             overcast=bool(np.percentile(thin(some), 1) > OVERCAST_DN),
         )
     if _refuted({band: values + declared.offset_of(band) for band, values in numbers.items()}):
         raise OffsetUnknownError(
             f"The offset in {declared.source} would make much of {name} darker than black: "
-            "give the true one with --offset."
+            f"give the true one with {spell('offset')}."
         )
     return declared
 
@@ -108,8 +119,8 @@ def _check_given(name: str, numbers: Numbers, offset: float) -> None:
     if _refuted({band: values + offset for band, values in numbers.items()}):
         better = 1000 if _refuted(numbers) else 0
         raise CloudmaskError(
-            f"With --offset {offset:g}, much of {name} would be darker than black: "
-            f"use --offset {better}{', as the offset was subtracted twice' * bool(better)}."
+            f"With {spell('offset', int(offset))}, much of {name} would be darker than black: "
+            f"use {spell('offset', better)}{', as the offset was subtracted twice' * bool(better)}."
         )
 
 
@@ -118,25 +129,26 @@ def _check_not_twice(name: str, survey: Survey, numbers: Numbers, factor: np.flo
     if _too_dark(numbers, OFFSET):
         raise OffsetUnknownError(
             f"Many values of {name} lie far below zero, as if the offset had been subtracted from "
-            "values that did not carry it: give --offset 1000 to add it back, or --offset 0 if "
+            f"values that did not carry it: give {spell('offset', 1000)} to add it back, or "
+            f"{spell('offset', 0)} if "
             "the values are right."
         )
-    if survey.picture.keys() >= {"B04", "B08"}:
-        red, infrared = (thin(survey.picture[band].ravel()) * factor for band in ("B04", "B08"))
+    if survey.picture.keys() >= {RED, NIR}:
+        red, infrared = (thin(survey.picture[band].ravel()) * factor for band in (RED, NIR))
         land = np.count_nonzero((red <= 1) & (infrared > 500))
         if land > CLIPPED_SHARE * np.count_nonzero(red == red):
             raise OffsetUnknownError(
                 f"Much of the red band of {name} is zero over land, as if the offset had been "
                 "subtracted from values that did not carry it: get the scene again, or give "
-                "--offset 0 if the values are right."
+                f"{spell('offset', 0)} if the values are right."
             )
 
 
 def _too_dark(numbers: Numbers, shift: float = 0) -> bool:
     """Whether some band is too dark to carry the offset, with the limits moved by `shift`."""
     for band, values in numbers.items():
-        limits = VISIBLE_LIMITS if band < "B06" else INFRARED_LIMITS
-        limits = SHORTWAVE_LIMITS if band in ("B10", "B11", "B12") else limits
+        limits = VISIBLE_LIMITS if band <= RED_EDGE else INFRARED_LIMITS
+        limits = SHORTWAVE_LIMITS if band in SHORTWAVE else limits
         if any(_reaches(values, limit + shift, share) for limit, share in limits.items()):
             return True
     return False

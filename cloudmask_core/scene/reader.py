@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -10,16 +11,25 @@ from affine import Affine
 from rasterio.windows import Window
 
 from cloudmask_core.arrays import Array, Planes
-from cloudmask_core.raster.grid import Grid
-from cloudmask_core.raster.resample import resample
-from cloudmask_core.raster.stream import Strips, Workers
-from cloudmask_core.raster.taps import area_taps, nearest
-from cloudmask_core.scene.product import Radiometry
-from cloudmask_core.scene.scene import Band, Scene
+from cloudmask_core.io.grid import Grid
+from cloudmask_core.io.resample import resample
+from cloudmask_core.io.stream import Strips, Workers
+from cloudmask_core.io.taps import area_taps, nearest
 from cloudmask_core.scene.values import BandSet, eroded, screen
+from cloudmask_core.sensors.product import BandFile, Radiometry
 
 MIN_STRIP, MAX_STRIP = 256, 1024
 DARK = 0.15  # in every main band: water, or deep shade
+
+
+@dataclass(frozen=True)
+class Band:
+    """Where a band is. `name` is its own, which for a stand-in is not the one it serves under."""
+
+    name: str
+    file: BandFile
+    grid: Grid
+    required: bool
 
 
 class Holes:
@@ -60,11 +70,16 @@ class SceneReader(ExitStack):
     """Reads a range of `grid`'s columns, top to bottom. Beyond the scene all is NaN."""
 
     def __init__(
-        self, scene: Scene, bands: Sequence[str], grid: Grid, columns: tuple[int, int], holes: Holes
+        self,
+        bands: Sequence[Band | None],
+        radiometry: Radiometry,
+        grid: Grid,
+        columns: tuple[int, int],
+        holes: Holes | None,
     ) -> None:
         super().__init__()
         self._width, self._count = columns[1] - columns[0], len(bands)
-        present = {p: scene.bands[b] for p, b in enumerate(bands) if b in scene.bands}
+        present = {position: band for position, band in enumerate(bands) if band}
         self._required = [position for position, band in present.items() if band.required]
         self._absent = [position for position in range(len(bands)) if position not in present]
         groups: list[dict[int, Band]] = []
@@ -75,20 +90,18 @@ class SceneReader(ExitStack):
             group[position] = band
         groups.sort(key=lambda group: -sum(band.required for band in group.values()))
         self._main = [position for position in groups[0] if position in self._required]
-        offsets = scene.radiometry.offsets
+        offsets = radiometry.offsets
         whole = next(iter(groups[0].values())).grid
         self._clipped = [
             position
             for group in groups[1:]
             for position, band in group.items()
-            if not (offsets[band.name] or band.name in scene.radiometry.gaps)
+            if not (offsets[band.name] or band.name in radiometry.gaps)
             and whole.cover(band.grid.bounds, margin=1) == whole.whole
         ]
         self._groups = [
             self.enter_context(
-                _Group(
-                    group, scene.radiometry, grid, columns, holes if group is groups[0] else None
-                )
+                _Group(group, radiometry, grid, columns, holes if group is groups[0] else None)
             )
             for group in groups
         ]

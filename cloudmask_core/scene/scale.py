@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from cloudmask_core.arrays import Array
+from cloudmask_core.declaring import spell
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.scene.product import QUANTIFICATION
 from cloudmask_core.scene.survey import Survey, thin
+from cloudmask_core.sensors.missions import BLUE, NIR, QUANTIFICATION
 
 MAX_REFLECTANCE = 10  # floats that stay below this are reflectance, not digital numbers
 MAX_PER_CENT, MAX_CODE, MAX_DN = 130, 20, 20_000
@@ -64,7 +65,8 @@ def check_scale(
         return
     raise CloudmaskError(
         f"The values of {name} do not look like reflectance times {quantification:g}: {fault}. "
-        "Give the value that stands for a reflectance of 1 with --scale, such as --scale 65535."
+        f"Give the value that stands for a reflectance of 1 with {spell('scale')}, such as "
+        f"{spell('scale', 65535)}."
     )
 
 
@@ -76,8 +78,8 @@ def _stretched(numbers: Mapping[str, Array]) -> bool:
 
 
 def _too_dark_for_land(numbers: Mapping[str, Array]) -> bool:
-    if not numbers.keys() >= {"B02", "B08"}:
+    if not numbers.keys() >= {BLUE, NIR}:
         return False
-    limit = next((v for pixels, v in DARKEST_LAND.items() if numbers["B08"].size >= pixels), 0)
-    middle, high = np.percentile(thin(numbers["B08"]), [50, 90])
-    return bool(0 < high < limit and middle > 1.1 * abs(np.median(thin(numbers["B02"]))))
+    limit = next((v for pixels, v in DARKEST_LAND.items() if numbers[NIR].size >= pixels), 0)
+    middle, high = np.percentile(thin(numbers[NIR]), [50, 90])
+    return bool(0 < high < limit and middle > 1.1 * abs(np.median(thin(numbers[BLUE]))))

@@ -1,49 +1,27 @@
-"""A product with its bands chosen, and its grid, level and radiometry settled."""
+"""A scene: reflectance by band role, with its validity and date, on any grid."""
 
+import datetime
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from affine import Affine
+from rasterio.warp import Resampling, reproject
 
-from cloudmask_core.choices import LEVELS, OFFSETS
-from cloudmask_core.errors import CloudmaskError, OffsetUnknownError, check_choice, check_range
-from cloudmask_core.raster.grid import Grid, check_pixel_size
-from cloudmask_core.raster.reader import Raster
-from cloudmask_core.scene.clues import OFFSET_TAG
+from cloudmask_core.arrays import Planes
+from cloudmask_core.declaring import spell
+from cloudmask_core.errors import CloudmaskError, OffsetUnknownError
+from cloudmask_core.io.grid import Grid
+from cloudmask_core.io.raster import Raster
+from cloudmask_core.options import SceneOptions
 from cloudmask_core.scene.evidence import examine
-from cloudmask_core.scene.product import BandFile, Product, Radiometry
+from cloudmask_core.scene.metadata import OFFSET_TAG
+from cloudmask_core.scene.reader import Band, Holes, SceneReader
+from cloudmask_core.sensors.missions import STAND_INS
+from cloudmask_core.sensors.product import Product, Radiometry
 
 log = logging.getLogger(__name__)
-
-STAND_INS = {"B08": "B8A"}
-
-
-@dataclass(frozen=True)
-class SceneOptions:
-    """What a user may say about a scene whose files do not."""
-
-    bands: str | Sequence[str] | None = None
-    offset: str | int = "auto"
-    level: str = "auto"
-    pixel_size: float | None = None
-    scale: float | None = None
-
-    def __post_init__(self) -> None:
-        check_choice("--offset", str(self.offset).lower(), OFFSETS)
-        check_choice("--level", self.level.lower(), LEVELS)
-        check_pixel_size(self.pixel_size)
-        check_range("--scale", self.scale, 1e-6, 1e6)
-
-    @property
-    def given_offset(self) -> float | None:
-        """The user's offset, if any."""
-        return None if str(self.offset).lower() == "auto" else float(self.offset)
-
-    @property
-    def given_quantification(self) -> float | None:
-        """The value that the user says is a reflectance of 1. 0.0001 means the same as 10000."""
-        return self.scale and round(max(self.scale, 1 / self.scale), 2)
 
 
 def where_unproved[T](attempt: Callable[[str | int], T], offset: str | int) -> T:
@@ -51,24 +29,14 @@ def where_unproved[T](attempt: Callable[[str | int], T], offset: str | int) -> T
     try:
         return attempt("auto")
     except OffsetUnknownError:
-        if str(offset).lower() == "auto":
+        if offset == "auto":
             raise
     return attempt(offset)
 
 
 @dataclass(frozen=True)
-class Band:
-    """Where a band is. `name` is its own, which for a stand-in is not the one it serves under."""
-
-    name: str
-    file: BandFile
-    grid: Grid
-    required: bool
-
-
-@dataclass(frozen=True)
 class Scene:
-    """The bands in use, by the name they serve under. `grid` is that of the finest.
+    """The bands in use, by role. `grid` is that of the finest.
 
     A scene `may_be_mixed` if its offset was told from patches alone, so that whoever reads it must
     look out for the seam of a mosaic.
@@ -81,6 +49,39 @@ class Scene:
     radiometry: Radiometry
     tags: Mapping[str, str]
     may_be_mixed: bool
+
+    @property
+    def date(self) -> datetime.date | None:
+        """The day on which it was taken, from its metadata or else its name."""
+        return self.product.date
+
+    def reader(
+        self,
+        roles: Sequence[str],
+        grid: Grid,
+        columns: tuple[int, int] | None = None,
+        holes: Holes | None = None,
+    ) -> SceneReader:
+        """Stream some columns of a grid that lies along the scene's own, from top to bottom."""
+        bands = [self.bands.get(role) for role in roles]
+        return SceneReader(bands, self.radiometry, grid, columns or (0, grid.width), holes)
+
+    def read(self, roles: Sequence[str], grid: Grid) -> Planes:
+        """Return reflectance on any grid, in any CRS. Nodata is NaN, as is a band that it lacks."""
+        to = grid.pixels_in(self.grid)
+        if grid.crs == self.grid.crs and not (to.b or to.d) and min(to.a, to.e) > 0:
+            with self.reader(roles, grid) as reader:
+                return reader.read(0, grid.height)
+        planes = np.full((len(roles), *grid.shape), np.nan, np.float32)
+        near = self.grid.coarsened(grid.pixel_size / 2)
+        if window := near.cover(grid.bounds, grid.crs, margin=2):
+            near = near.crop(window)
+            source = {"src_transform": near.transform, "src_crs": near.crs, "src_nodata": np.nan}
+            target = {"dst_transform": grid.transform, "dst_crs": grid.crs}
+            reproject(
+                self.read(roles, near), planes, resampling=Resampling.average, **source, **target
+            )
+        return planes
 
 
 def serving_band(product: Product, band: str) -> str | None:
@@ -108,18 +109,26 @@ def open_scene(
     for note in stand_ins:
         log.info("%s: %s, which is missing.", product.name, note)
 
-    grids = band_grids(product, list(serving.values()), options.pixel_size)
+    grids = band_grids(product, list(serving.values()), options)
+    if required and next(iter(grids.values())).metres is None:
+        raise CloudmaskError(
+            f"{product.name} has no georeferencing: give its pixel size in metres with "
+            f"{spell('pixel_size')}."
+        )
     needed = [serving[band] for band in required]
-    radiometry, unusable, may_be_mixed = examine(
-        product, needed, list(serving.values()), options.given_offset, options.given_quantification
-    )
+    offset = None if options.offset == "auto" else float(options.offset)
+    scale = options.scale and round(max(options.scale, 1 / options.scale), 2)
+    used = list(serving.values())
+    radiometry, unusable, may_be_mixed = examine(product, needed, used, offset, scale)
     bands = {
         band: Band(name, product.bands[name], grids[name], band in required)
         for band, name in serving.items()
         if name not in unusable
     }
-    level = product.level if options.level.lower() == "auto" else options.level.lower()
+    level = product.level if options.level == "auto" else options.level
     tags = _decisions(product, bands, radiometry, level)
+    if product.date:
+        tags["CLOUDMASK_DATE"] = product.date.isoformat()
     if stand_ins:
         tags["CLOUDMASK_STAND_IN"] = ", ".join(stand_ins)
     finest = min((b.grid for b in bands.values()), key=lambda grid: abs(grid.transform.determinant))
@@ -145,23 +154,18 @@ def _decisions(
     }
 
 
-def band_grids(product: Product, bands: Sequence[str], pixel_size: float | None) -> dict[str, Grid]:
+def band_grids(product: Product, bands: Sequence[str], options: SceneOptions) -> dict[str, Grid]:
     """Return each band's grid. A file with no georeferencing takes its extent from the others."""
     by_path = {}
     for path in dict.fromkeys(band.path for band in product.bands.values()):
         with Raster(path) as dataset:
-            by_path[path] = Grid.of(dataset, pixel_size)
+            by_path[path] = Grid.of(dataset, options.pixel_size)
             if "uint8" in (
                 dataset.dtypes[b.index - 1] for b in product.bands.values() if b.path == path
             ):
                 raise CloudmaskError(f"{product.name} holds 8-bit pictures, not reflectance.")
     used = {band: by_path[product.bands[band].path] for band in bands}
     frame = max([*used.values(), *by_path.values()], key=lambda g: (bool(g.crs), g.width))
-    if frame.metres is None:
-        raise CloudmaskError(
-            f"{product.name} has no georeferencing: "
-            "give its pixel size in metres with --pixel-size."
-        )
     return {band: _placed(grid, frame, f"{band} of {product.name}") for band, grid in used.items()}
 
 
@@ -170,7 +174,7 @@ def _placed(grid: Grid, frame: Grid, name: str) -> Grid:
         x, y = frame.width / grid.width, frame.height / grid.height
         if abs(x / y - 1) > 2 / min(grid.width, grid.height):
             raise CloudmaskError(f"{name} has no georeferencing, and another shape than the rest.")
-        metres = (frame.pixel_metres[0] * x, frame.pixel_metres[1] * y)
+        metres = frame.metres and (frame.metres[0] * x, frame.metres[1] * y)
         return Grid(
             frame.crs, frame.transform * Affine.scale(x, y), grid.width, grid.height, metres
         )

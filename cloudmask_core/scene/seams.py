@@ -9,9 +9,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from cloudmask_core.arrays import Array
+from cloudmask_core.declaring import spell
 from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.sensors.missions import NIR, RED, VISIBLE
 
-VISIBLE = ("B02", "B03", "B04")
 LINES, FEWEST_LINES = 64, 32  # rows that are looked along, and as many columns
 STEEPEST = 0.5  # tiles and swaths lie near a grid's axes
 # In ten-thousandths of reflectance, with no offset taken off:
@@ -36,7 +37,7 @@ class Seams:
         if not planes.keys() >= set(VISIBLE):
             return
         down, across = self._steps
-        for index, band in enumerate([*VISIBLE, "B08" if "B08" in planes else "B04"]):
+        for index, band in enumerate([*VISIBLE, NIR if NIR in planes else RED]):
             plane, first = planes[band][max(-top, 0) : max(self._height - top, 0)], max(top, 0)
             rows = plane[-first % down :: down]
             self._rows[index, -(-first // down) :][: len(rows)] = rows * scale - offset
@@ -54,7 +55,7 @@ class Seams:
             raise CloudmaskError(
                 f"{self._name} looks like a mosaic that mixes scenes with and without the +1000 "
                 "offset: mask its parts one by one, or take the offset off before merging them. "
-                "If it does not, mask it alone and give its offset with --offset."
+                f"If it does not, mask it alone and give its offset with {spell('offset')}."
             )
 
 

@@ -7,20 +7,12 @@ from affine import Affine
 from rasterio.crs import CRS
 
 from cloudmask_core.arrays import Array, Plane
-from cloudmask_core.choices import (
-    GROUND,
-    HIGH_CLOUD,
-    LEGEND_TAG,
-    LOW_CLOUD,
-    NODATA,
-    SHADOW,
-    SNOW,
-    WATER,
-)
-from cloudmask_core.raster.grid import Grid
-from cloudmask_core.raster.output import create_raster
+from cloudmask_core.io.grid import Grid
+from cloudmask_core.io.output import create_raster
+from cloudmask_core.masks.codes import LEGEND_TAG, Code
+from cloudmask_core.sensors.missions import BLUE, GREEN, NIR, RED, SWIR1, SWIR2
 
-BANDS = ("B02", "B03", "B04", "B08", "B11", "B12")
+BANDS = (BLUE, GREEN, RED, NIR, SWIR1, SWIR2)
 SPECTRA = {
     "crop": (0.03, 0.06, 0.035, 0.36, 0.17, 0.08),
     "soil": (0.08, 0.11, 0.14, 0.24, 0.31, 0.24),
@@ -45,10 +37,12 @@ def simulate(size: int = 384, seed: int = 0) -> tuple[Array, Array]:
     colour = {name: np.array(spectrum)[:, None, None] for name, spectrum in SPECTRA.items()}
     bare = np.kron(rng.random((size // 8 + 1,) * 2) ** 2, np.ones((8, 8)))[:size, :size]
     height, puffs, veil = (fractal(shape, rng, 2.4, scale) for scale in (200, 60, 300))
-    labels = np.select([height < -1.2, height > 1.7], [WATER, SNOW], GROUND).astype(np.uint8)
+    labels = np.select([height < -1.2, height > 1.7], [Code.WATER, Code.SNOW], Code.GROUND).astype(
+        np.uint8
+    )
     image = colour["crop"] * (1 - bare) + colour["soil"] * bare
     image = np.where(
-        labels == WATER, colour["water"], np.where(labels == SNOW, colour["snow"], image)
+        labels == Code.WATER, colour["water"], np.where(labels == Code.SNOW, colour["snow"], image)
     )
     image *= 1 + 0.06 * fractal(shape, rng, 0.8, 30)
 
@@ -57,7 +51,11 @@ def simulate(size: int = 384, seed: int = 0) -> tuple[Array, Array]:
     image *= 1 - shade * (1 - colour["sky light"])
     for opacity in thick, thin:
         image += opacity * (colour["cloud"] * (1 + 0.05 * puffs) - image)
-    labels[shade > 0.5], labels[thin > 0.1], labels[thick > 0.12] = SHADOW, HIGH_CLOUD, LOW_CLOUD
+    labels[shade > 0.5], labels[thin > 0.1], labels[thick > 0.12] = (
+        Code.SHADOW,
+        Code.HIGH_CLOUD,
+        Code.LOW_CLOUD,
+    )
     return np.maximum(image * 10_000, 1).astype(np.uint16), labels
 
 
@@ -69,6 +67,6 @@ def write_simulated(folder: Path, size: int = 384, seed: int = 0) -> tuple[Path,
     image, labels = simulate(size, seed)
     for path, names, values in zip(paths, (BANDS, ["class"]), (image, labels[None]), strict=True):
         own = tags | ({LEGEND_TAG: "cloudmask"} if values.dtype == np.uint8 else {})
-        with create_raster(path, grid, names, values.dtype.name, NODATA, own) as dataset:
+        with create_raster(path, grid, names, values.dtype.name, Code.NODATA, own) as dataset:
             dataset.write(values)
     return paths

@@ -10,8 +10,8 @@ from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.raster import remote
-from cloudmask_core.scene.bands import band_in
+from cloudmask_core.io import remote
+from cloudmask_core.sensors.bands import band_in
 
 MAX_ITEM_BYTES = 4 << 20
 ITEM_SUFFIXES = (".json", ".geojson")

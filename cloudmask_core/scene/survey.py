@@ -10,10 +10,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from rasterio.windows import Window
 
 from cloudmask_core.arrays import Array
-from cloudmask_core.choices import DEFAULT_BANDS
-from cloudmask_core.raster.grid import tiles
-from cloudmask_core.scene.product import BandFile
+from cloudmask_core.io.grid import tiles
 from cloudmask_core.scene.values import BandSet, as_floats, eroded
+from cloudmask_core.sensors.missions import DEFAULT_BANDS
+from cloudmask_core.sensors.product import BandFile
 
 PATCH, CORNER = 256, 64
 WHOLE_SIDE = 1500  # a larger scene is seen in patches first, and thinned to this if need be

@@ -8,8 +8,8 @@ from rasterio.windows import Window
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.compiling import kernel
-from cloudmask_core.raster.reader import Raster
-from cloudmask_core.scene.product import BandFile, Radiometry
+from cloudmask_core.io.raster import Raster
+from cloudmask_core.sensors.product import BandFile, Radiometry
 
 THEIA_NODATA = -10_000
 # In reflectance:

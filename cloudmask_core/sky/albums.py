@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cloudmask_core.declaring import spell
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.raster.files import LAYER_MARK, PathName, existing
-from cloudmask_core.tables import CLASS_FIELDS, TABLE_SUFFIXES, class_key, key, read_table
+from cloudmask_core.io.files import LAYER_MARK, PathName, existing
+from cloudmask_core.io.tables import CLASS_FIELDS, TABLE_SUFFIXES, class_key, key, read_table
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +73,7 @@ def _in_folder(top: Path) -> Iterator[tuple[Path, str]]:
 def _columns(source: PathName, path: Path, path_field: str | None) -> Mapping[str, Sequence[Any]]:
     wanted = {key(path_field)} if path_field else set(PATH_FIELDS)
     if path.suffix.lower() in TABLE_SUFFIXES:
-        needs = f"a column '{path_field or 'file'}' (or give its name with --path-field)"
+        needs = f"a column '{path_field or 'file'}' (or give its name with {spell('path_field')})"
         # A title may be a lone word such as "Photo", so a row of one cell is the last resort.
         try:
             return read_table(path, lambda n: bool(n[1:] and wanted & set(n)), needs).columns
@@ -80,7 +81,7 @@ def _columns(source: PathName, path: Path, path_field: str | None) -> Mapping[st
             if len((table := read_table(path, wanted.issuperset, needs)).columns) == 1:
                 return table.columns
             raise
-    from cloudmask_core.raster.vectors import read_layer  # noqa: PLC0415 - slow to load
+    from cloudmask_core.io.vectors import read_layer  # noqa: PLC0415 - slow to load
 
     fields = read_layer(source, spatial=False).fields
     return {key(name): values.tolist() for name, values in fields.items()}
@@ -94,12 +95,12 @@ def _in_columns(
         if (not found and (given or needed)) or (found[1:] and found[0] != usual[0]):
             raise CloudmaskError(
                 f"{path.name} has no column '{given or usual[0]}': "
-                f"give {option} one of {', '.join(columns)}."
+                f"give {spell(option)} one of {', '.join(columns)}."
             )
         return columns[found[0]] if found else None
 
-    files = column(path_field, PATH_FIELDS, "--path-field", needed=True)
-    names = column(field, (*CLASS_FIELDS, "cloud_type", "cloud"), "--field", needed=False)
+    files = column(path_field, PATH_FIELDS, "path_field", needed=True)
+    names = column(field, (*CLASS_FIELDS, "cloud_type", "cloud"), "field", needed=False)
     for file, name in zip(map(_text, files), names or [""] * len(files), strict=True):
         if file:
             yield Path(os.path.abspath(path.parent / file.replace("\\", "/"))), _text(name)

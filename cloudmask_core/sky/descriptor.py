@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from cloudmask_core import choices
 from cloudmask_core.arrays import Array
-from cloudmask_core.errors import CloudmaskError, check_choice, check_deep, check_range
+from cloudmask_core.declaring import check_choice, check_range, spell
+from cloudmask_core.errors import CloudmaskError, check_deep
+from cloudmask_core.options import BACKBONES, DESCRIPTORS, SCALINGS
 from cloudmask_core.sky import lbp
 
 CHANNELS = {
@@ -34,14 +35,16 @@ class Descriptor:
     weights: Mapping[str, Array] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
-        check_choice("--descriptor", str(self.name), choices.DESCRIPTORS)
-        check_choice("--backbone", str(self.backbone), choices.BACKBONES)
-        check_choice("--scaling", str(self.scaling), choices.SCALINGS)
-        check_choice("--parts", repr(self.parts), tuple(map(str, PARTS)))
+        check_choice("descriptor", str(self.name), DESCRIPTORS)
+        check_choice("backbone", str(self.backbone), BACKBONES)
+        check_choice("scaling", str(self.scaling), SCALINGS)
+        check_choice("parts", repr(self.parts), tuple(map(str, PARTS)))
         if not self.layers or self.layers != tuple(sorted(set(map(int, self.layers)))):
-            raise CloudmaskError("--layers takes the numbers of convolutions, such as 4 or 3,4.")
+            raise CloudmaskError(
+                f"{spell('layers')} takes the numbers of convolutions, such as 4 or 3,4."
+            )
         for layer in self.layers:
-            check_range(f"--layers of {self.backbone}", layer, 1, len(CHANNELS[self.backbone]))
+            check_range("layers", layer, 1, len(CHANNELS[self.backbone]))
 
     @property
     def uses_vgg(self) -> bool:

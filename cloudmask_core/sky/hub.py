@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from cloudmask_core.declaring import spell
 from cloudmask_core.errors import CloudmaskError
 
 log = logging.getLogger(__name__)
@@ -47,7 +48,11 @@ def fetch(name: str, file: str = WEIGHTS) -> Path:
         return Path(download())
     except Exception as error:  # the hub's client and its transports have no common error
         cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
-        cure = "" if name == "dinov2" else ", give a file with --weights, or try another --backbone"
+        cure = (
+            ""
+            if name == "dinov2"
+            else f", give a file with {spell('weights')}, or try another {spell('backbone')}"
+        )
         raise CloudmaskError(
             f"Cannot download {repository} ({cause}): check the connection and the proxy{cure}."
         ) from error

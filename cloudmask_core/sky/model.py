@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cloudmask_core.archive import Arrays, filed, read_archive, under, write_archive
-from cloudmask_core.choices import METRICS
 from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.io.archive import Arrays, filed, read_archive, under, write_archive
+from cloudmask_core.options import CIRCLES, METRICS
 from cloudmask_core.sky.descriptor import Descriptor
 from cloudmask_core.sky.metric import Neighbours
 from cloudmask_core.sky.softmax import Softmax
 
 Head = Softmax | Neighbours
-CIRCLES = (10, 200)  # per cent of the shorter side; some fisheyes overflow it
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import torch
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.raster.stream import Progress
+from cloudmask_core.io.stream import Progress
 from cloudmask_core.sky.tensors import FAST_BFLOAT16, as_input
 
 BATCH = 16

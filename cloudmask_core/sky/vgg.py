@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 from torchvision.models import get_model
 
 from cloudmask_core.arrays import Array
+from cloudmask_core.declaring import spell
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.sky.tensors import as_input
 
@@ -46,7 +47,8 @@ def load(backbone: str, path: Path, depth: int | None = None) -> Any:
                 _assign(module, stored[f"{name}.weight"], stored[f"{name}.bias"])
     except Exception as error:  # the two formats' readers raise errors of many kinds
         raise CloudmaskError(
-            f"{path.name} does not hold the weights of {backbone}: check the file and --backbone."
+            f"{path.name} does not hold the weights of {backbone}: check the file and "
+            f"{spell('backbone')}."
         ) from error
     return network
 

@@ -2,9 +2,7 @@
 
 from ..core import tr
 from ..styles import style_true_colour
-from . import fields, shared
 from .base import Algorithm, Values
-from .fields import Field
 from .form import Form
 
 
@@ -25,20 +23,6 @@ class Apply(Algorithm):
             "type, scale and offset are kept. Pixels that the mask has no class for become nodata "
             "too.\nA product's bands are joined on the grid of the finest."
         )
-
-    def fields(self) -> list[Field]:
-        """Return the form."""
-        keep = tr("Bands to keep"), tr("For a product, such as B02,B03,B04,B08. If not set, all.")
-        return [
-            *shared.scene(),
-            fields.raster("MASK", tr("Mask"), shared.mask_tip()),
-            *shared.legend("LEGEND", tr("Legend")),
-            *shared.grouping(),
-            shared.offset(),
-            *fields.advanced(fields.text("USE_BANDS", *keep)),
-            *shared.reading(),
-            fields.output("OUTPUT", tr("Masked scene")),
-        ]
 
     def numbers(self) -> dict[str, str]:
         """Return the numeric outputs."""

@@ -7,30 +7,45 @@ from typing import Any
 from qgis.core import (
     QgsProcessingAlgorithm,
     QgsProcessingContext,
-    QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingOutputNumber,
 )
 from qgis.PyQt.QtGui import QIcon
 
-from .. import engine, interpreter
-from ..core import ICON, summaries, tr
+from ..core import ICON, options, summaries, tr
+from ..runtime import engine, interpreter
 from .fields import Field
 from .form import Form
+from .from_options import Option, fields_of
 
 Values = dict[str, Any]
 
 
+def accuracies() -> dict[str, str]:
+    """Return the labels of the two usual numeric outputs."""
+    return {"ACCURACY": tr("Accuracy"), "BALANCED_ACCURACY": tr("Balanced accuracy")}
+
+
 class Algorithm(QgsProcessingAlgorithm):
-    """A subclass gives its job, group, texts, fields and numeric outputs."""
+    """A subclass gives its job, group, texts and numeric outputs."""
 
     command = ""
     family = ""
     keywords = ""
 
     def fields(self) -> Sequence[Field]:
-        """Return the form, from top to bottom."""
-        raise NotImplementedError
+        """Return the form from top to bottom, with the outputs last."""
+        declared = self.declared().values()
+        order = sorted(declared, key=lambda each: (each.kind == "output", each.advanced))
+        return [field for option in order for field in self.fields_of(option)]
+
+    def declared(self) -> dict[str, Option]:
+        """Return the job's options."""
+        return options.JOBS[self.command].declared
+
+    def fields_of(self, option: Option) -> list[Field]:
+        """Return the fields of one option."""
+        return fields_of(option)
 
     def numbers(self) -> dict[str, str]:
         """Return the label of each numeric output, by key."""
@@ -91,19 +106,8 @@ class Algorithm(QgsProcessingAlgorithm):
         python, variables = interpreter.find_python()
         form = Form(self, parameters, context, feedback)
         arguments = [*self.words(), *self.arguments(form)]
-        try:
-            result = engine.run(python, variables, arguments, list(form.outputs.values()), feedback)
-        except QgsProcessingException as error:
-            raise QgsProcessingException(self._in_the_forms_words(str(error))) from None
+        result = engine.run(python, variables, arguments, list(form.outputs.values()), feedback)
         for line in summaries.summarise(self.command, result):
             # The log is HTML, which would close up a table's columns.
             feedback.pushConsoleInfo(re.sub(r" (?= )", "\N{NO-BREAK SPACE}", line))
         return {**form.outputs, **self.finish(result, form)}
-
-    def _in_the_forms_words(self, message: str) -> str:
-        """Say which field stands for each option that the core's message names."""
-        labels = {field.option: field.parameter.description() for field in reversed(self.fields())}
-        for option in dict.fromkeys(re.findall(r"--[a-z-]+", message)):
-            if option in labels:
-                message += " " + tr('Here, {} is the field "{}".').format(option, labels[option])
-        return message

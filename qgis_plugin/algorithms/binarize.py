@@ -2,9 +2,7 @@
 
 from ..core import tr
 from ..styles import style_classes
-from . import fields, shared
 from .base import Algorithm, Values
-from .fields import Field
 from .form import Form
 
 
@@ -25,16 +23,6 @@ class Binarize(Algorithm):
             "clear, 1 for contaminated and 255 for nodata.\n"
             "Choose the legend of any raster that Cloudmask did not write."
         )
-
-    def fields(self) -> list[Field]:
-        """Return the form."""
-        return [
-            fields.raster("INPUT", tr("Mask"), shared.mask_tip(), option=""),
-            *shared.legend("LEGEND", tr("Legend")),
-            *shared.grouping(),
-            *shared.running(),
-            fields.output("OUTPUT", tr("Binary mask")),
-        ]
 
     def numbers(self) -> dict[str, str]:
         """Return the numeric outputs."""

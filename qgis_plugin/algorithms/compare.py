@@ -4,10 +4,10 @@ from qgis.core import QgsProcessingException, QgsProcessingOutputString
 
 from ..core import summaries, tr
 from ..styles import style_classes
-from . import fields, shared
-from .base import Algorithm, Values
+from .base import Algorithm, Values, accuracies
 from .fields import Field
 from .form import Form
+from .from_options import Option, fields_of
 
 SLOTS = ("", "_2", "_3", "_4", "_5")  # each holds the masks of one legend
 ON_MAIN_FORM = 2
@@ -34,28 +34,18 @@ class Compare(Algorithm):
             "The numeric outputs are those of the first mask."
         )
 
-    def fields(self) -> list[Field]:
-        """Return the form."""
-        truth = tr("Reference"), tr("What the masks are judged by: one layer for each scene.")
-        slots = []
+    def fields_of(self, option: Option) -> list[Field]:
+        """Give the masks several lists, each with its legend. Their names are the layers' own."""
+        if option.name != "masks":
+            return [] if option.name in ("legend", "names") else fields_of(option)
+        made = []
         for number, suffix in enumerate(SLOTS, 1):
             label = tr("Masks {}").format(number) if suffix else tr("Masks")
-            slot = [
-                fields.layers(f"MASK{suffix}", label, shared.mask_tip(), optional=bool(suffix)),
-                *shared.legend(f"LEGEND{suffix}", tr("Legend of {}").format(label.lower())),
-            ]
-            slots += slot if number <= ON_MAIN_FORM else fields.advanced(*slot)
-        return [
-            fields.layers("REFERENCE", *truth, vectors=True),
-            *shared.legend("REFERENCE_LEGEND", tr("Legend of the reference")),
-            *slots,
-            *shared.grouping(auto=True),
-            shared.class_field(),
-            *shared.running(),
-            shared.report(),
-            shared.table(tr("Scores")),
-            fields.output("DISAGREEMENT", tr("Disagreement"), optional=True, by_default=True),
-        ]
+            own = {"key": f"MASK{suffix}", "label": label, "advanced": number > ON_MAIN_FORM}
+            made += fields_of(option.but(**own, default=None if suffix else option.default))
+            own |= {"key": f"LEGEND{suffix}", "label": tr("Legend of {}").format(label.lower())}
+            made += fields_of(self.declared()["legend"].but(**own))
+        return made
 
     def initAlgorithm(self, configuration: Values | None = None) -> None:
         """Add the winner's name to the outputs."""
@@ -65,7 +55,7 @@ class Compare(Algorithm):
     def numbers(self) -> dict[str, str]:
         """Return the numeric outputs."""
         return {
-            **shared.accuracies(),
+            **accuracies(),
             "KAPPA": tr("Kappa"),
             "USERS_ACCURACY": tr("User's accuracy"),
             "PRODUCERS_ACCURACY": tr("Producer's accuracy"),

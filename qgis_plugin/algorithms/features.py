@@ -1,10 +1,8 @@
 """`cloudmask:features`."""
 
-from ..core import choices, tr
+from ..core import tr
 from ..styles import style_true_colour
-from . import fields, shared
 from .base import Algorithm, Values
-from .fields import Field
 from .form import Form
 
 
@@ -27,18 +25,6 @@ class Features(Algorithm):
             "Training and masking take the stack in place of the scene. They do not need one: "
             "they compute features as they go."
         )
-
-    def fields(self) -> list[Field]:
-        """Return the form."""
-        return [
-            *shared.scene(),
-            shared.offset(),
-            shared.feature_groups(choices.STACK_FEATURES),
-            *shared.recipe(tr("the scene's own")),
-            *fields.advanced(shared.model(tr("Makes the stack that this model works on."))),
-            *shared.reading(),
-            fields.output("OUTPUT", tr("Feature stack")),
-        ]
 
     def finish(self, result: Values, form: Form) -> Values:
         """Show the output as the eye would see it."""

@@ -1,10 +1,7 @@
-"""Kinds of form field. Each pairs a Processing parameter with the arguments that it becomes.
-
-A field's option is its key in lower case, so `PIXEL_SIZE` becomes `--pixel-size`.
-"""
+"""Kinds of form field. Each pairs a Processing parameter with the arguments that it becomes."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,7 +33,7 @@ class Field:
 
     parameter: Any
     read: Callable[[Form], Sequence[str]]
-    option: str
+    option: str = ""
 
     def arguments(self, form: Form) -> list[str]:
         """Return the command's arguments. Joining with = keeps a leading - from being an option."""
@@ -50,12 +47,9 @@ def advanced(*fields: Field) -> list[Field]:
     return list(fields)
 
 
-def _field(
-    parameter: Any, tip: str, read: Callable[[Form], Sequence[str]], option: str | None = None
-) -> Field:
+def _field(parameter: Any, tip: str, read: Callable[[Form], Sequence[str]]) -> Field:
     parameter.setHelp(tip)
-    usual = "--" + parameter.name().lower().replace("_", "-")
-    return Field(parameter, read, usual if option is None else option)
+    return Field(parameter, read)
 
 
 class _Product(QgsProcessingParameterRasterLayer):
@@ -84,9 +78,9 @@ class _Products(QgsProcessingParameterMultipleLayers):
         return _Products(self)
 
 
-def raster(key: str, label: str, tip: str, option: str | None = None) -> Field:
+def raster(key: str, label: str, tip: str) -> Field:
     """Return a field for a raster layer, or a product on disk."""
-    return _field(_Product(key, label), tip, _paths(key), option)
+    return _field(_Product(key, label), tip, _paths(key))
 
 
 def _paths(key: str) -> Callable[[Form], list[str]]:
@@ -97,13 +91,12 @@ def layers(
     key: str,
     label: str,
     tip: str,
-    option: str | None = None,
     vectors: bool = False,
     optional: bool = False,
 ) -> Field:
     """Return a field for several raster layers or products, in order; perhaps vectors too."""
     kind = Qgis.ProcessingSourceType.MapLayer if vectors else Qgis.ProcessingSourceType.Raster
-    return _field(_Products(key, label, kind, optional=optional), tip, _paths(key), option)
+    return _field(_Products(key, label, kind, optional=optional), tip, _paths(key))
 
 
 class _Drawn(QgsProcessingParameterFeatureSource):
@@ -126,7 +119,7 @@ def polygons(key: str, label: str, tip: str) -> Field:
 def drawn(key: str, label: str, tip: str, optional: bool) -> Field:
     """Return a field for labels as polygons or points."""
     kinds = [Qgis.ProcessingSourceType.VectorPolygon, Qgis.ProcessingSourceType.VectorPoint]
-    return _field(_Drawn(key, label, kinds, optional=optional), tip, _features(key), "--labels")
+    return _field(_Drawn(key, label, kinds, optional=optional), tip, _features(key))
 
 
 def _features(key: str) -> Callable[[Form], list[str]]:
@@ -209,26 +202,21 @@ def number(
 
 
 def choice(
-    key: str,
-    label: str,
-    tip: str,
-    values: Sequence[str],
-    labels: Sequence[str] = (),
-    default: int | None = 0,
+    key: str, label: str, tip: str, labels: Mapping[str, str], default: Any, many: bool = False
 ) -> Field:
-    """Return a drop-down, optional if it has no default."""
+    """Return a drop-down of words' labels, optional if it has no default; or a list to tick."""
+    words = list(labels)
+    chosen = list(map(words.index, default)) if many else default and words.index(default)
     parameter = QgsProcessingParameterEnum(
-        key, label, list(labels or values), defaultValue=default, optional=default is None
-    )
-    return _field(
-        parameter, tip, lambda form: [values[form.get("Enum", key)]] if form.given(key) else []
+        key, label, list(labels.values()), many, chosen, default is None
     )
 
+    def read(form: Form) -> list[str]:
+        if many:
+            return [words[place] for place in form.get("Enums", key)]
+        return [words[form.get("Enum", key)]] if form.given(key) else []
 
-def choices(key: str, label: str, tip: str, values: Sequence[str], default: list[int]) -> Field:
-    """Return a list to tick."""
-    parameter = QgsProcessingParameterEnum(key, label, list(values), True, default)
-    return _field(parameter, tip, lambda form: [values[i] for i in form.get("Enums", key)])
+    return _field(parameter, tip, read)
 
 
 def extent(key: str, label: str, tip: str) -> Field:

@@ -1,17 +1,15 @@
 """`cloudmask:predict`."""
 
-from ..core import choices, tr
+from ..core import codes, tr
 from ..styles import style_classes, style_uncertainty
-from . import fields, shared
 from .base import Algorithm, Values
-from .fields import Field
 from .form import Form
 
 # One output for each class. Cloud and shadow come from the result's own fields.
 CLASS_KEYS = {
     code: f"{name.upper().replace(' ', '_')}_PERCENT"
-    for code, name in choices.CLASS_NAMES.items()
-    if code != choices.SHADOW
+    for code, name in codes.CLASS_NAMES.items()
+    if code != codes.Code.SHADOW
 }
 
 
@@ -35,20 +33,9 @@ class Predict(Algorithm):
             "The log gives each class's share of the valid pixels."
         )
 
-    def fields(self) -> list[Field]:
-        """Return the form."""
-        return [
-            *shared.scene(),
-            *shared.masking(),
-            *shared.reading(),
-            fields.output("OUTPUT", tr("Cloud mask")),
-            fields.output("PROBABILITIES", tr("Class probabilities"), optional=True),
-            fields.output("UNCERTAINTY", tr("Uncertainty"), optional=True),
-        ]
-
     def numbers(self) -> dict[str, str]:
         """Return the numeric outputs."""
-        names = {key: choices.CLASS_NAMES[code] for code, key in CLASS_KEYS.items()}
+        names = {key: codes.CLASS_NAMES[code] for code, key in CLASS_KEYS.items()}
         names = {
             "CLOUD_PERCENT": "cloud",
             "SHADOW_PERCENT": "cloud shadow",
@@ -60,12 +47,12 @@ class Predict(Algorithm):
     def finish(self, result: Values, form: Form) -> Values:
         """Return the percentages; that of a class which the model lacks is NULL."""
         names = {int(code): name for code, name in result["classes"].items()}
-        classes = {code: (name, choices.CLASS_COLOURS[code]) for code, name in names.items()}
+        classes = {code: (name, codes.CLASS_COLOURS[code]) for code, name in names.items()}
         style_classes(form.context, form.outputs["OUTPUT"], classes)
         if "UNCERTAINTY" in form.outputs:
             style_uncertainty(form.context, form.outputs["UNCERTAINTY"])
         shares = {
-            key: result["percentages"].get(choices.CLASS_NAMES[code])
+            key: result["percentages"].get(codes.CLASS_NAMES[code])
             for code, key in CLASS_KEYS.items()
         }
         return {key: shares.get(key, result.get(key.lower())) for key in self.numbers()}

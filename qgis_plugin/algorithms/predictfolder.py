@@ -1,7 +1,5 @@
 """`cloudmask:predictfolder`."""
 
-from dataclasses import replace
-
 from qgis.core import (
     QgsProcessingException,
     QgsProcessingOutputFile,
@@ -9,10 +7,11 @@ from qgis.core import (
 )
 
 from ..core import tr
-from . import fields, shared
+from . import fields
 from .base import Algorithm, Values
 from .fields import Field
 from .form import Form
+from .from_options import Option, fields_of
 
 
 class PredictFolder(Algorithm):
@@ -33,18 +32,13 @@ class PredictFolder(Algorithm):
             "Run it again with the same folder to resume: finished masks are kept."
         )
 
-    def fields(self) -> list[Field]:
-        """Return the form."""
-        archive = tr("Folder of scenes"), tr("Holds .SAFE folders, zips, band folders or rasters.")
-        cluster = tr("Dask scheduler"), tr("Its address. The workers must see the same paths.")
-        return [
-            replace(fields.folder("FOLDER", *archive), option=""),
-            fields.layers("INPUT", tr("Or scenes"), shared.scene_tip(), "", optional=True),
-            *shared.masking(),
-            *fields.advanced(fields.text("SCHEDULER", *cluster)),
-            *shared.reading(),
-            fields.output_folder("OUTPUT", tr("Folder of masks")),
-        ]
+    def fields_of(self, option: Option) -> list[Field]:
+        """Offer a folder of scenes beside the list of them."""
+        if option.name != "scenes":
+            return fields_of(option)
+        folder = tr("Folder of scenes"), tr("Holds .SAFE folders, zips, band folders or rasters.")
+        scenes = fields.layers("INPUT", tr("Or scenes"), tr(option.help), optional=True)
+        return [fields.folder("FOLDER", *folder), scenes]
 
     def initAlgorithm(self, configuration: Values | None = None) -> None:
         """Add the files to the outputs."""

@@ -1,9 +1,7 @@
 """`cloudmask:rank`."""
 
-from ..core import choices, tr
-from . import fields, shared
+from ..core import tr
 from .base import Algorithm, Values
-from .fields import Field
 from .form import Form
 
 
@@ -24,22 +22,6 @@ class Rank(Algorithm):
             "accuracy, kappa, time and model size on pixels that were held out. It can save the "
             "winner.\nThe full contest has 48 entries, and takes several minutes."
         )
-
-    def fields(self) -> list[Field]:
-        """Return the form."""
-        sets = (
-            tr("Feature sets"),
-            tr("Such as S; S+M; S+N. If not set, all 15 of S, B, G and M, and Deep."),
-        )
-        kinds = tr("Classifiers"), tr("The ResNet runs only with its own features.")
-        return [
-            *shared.study(choices.RANKING_SAMPLES),
-            fields.text("FEATURES", *sets),
-            fields.choices("CLASSIFIER", *kinds, choices.CLASSIFIERS, [0, 1, 2]),
-            shared.report(),
-            shared.table(tr("Ranking")),
-            fields.output("BEST_MODEL", tr("Best model"), shared.model_filter(), optional=True),
-        ]
 
     def numbers(self) -> dict[str, str]:
         """Return the numeric outputs."""

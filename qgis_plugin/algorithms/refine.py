@@ -1,9 +1,7 @@
 """`cloudmask:refine`."""
 
 from ..core import tr
-from . import fields, shared
 from .base import Algorithm
-from .fields import Field
 
 
 class Refine(Algorithm):
@@ -24,16 +22,3 @@ class Refine(Algorithm):
             "rest as they were.\nThen run Mask clouds with it. That algorithm's uncertainty output "
             "shows where drawing helps most. If the correction goes too far, draw there too."
         )
-
-    def fields(self) -> list[Field]:
-        """Return the form."""
-        return [
-            *shared.scene(),
-            shared.drawn_labels("LABELS", optional=False),
-            *shared.legend("LEGEND", tr("Legend of the labels")),
-            shared.class_field(),
-            shared.model(tr("The model to correct. If not set, a bundled one.")),
-            shared.offset(),
-            *shared.reading(),
-            fields.output("OUTPUT", tr("Refined model"), shared.model_filter()),
-        ]

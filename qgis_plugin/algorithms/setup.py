@@ -2,8 +2,8 @@
 
 from qgis.core import QgsProcessingContext, QgsProcessingFeedback, QgsProcessingOutputString
 
-from .. import installer, interpreter
 from ..core import tr
+from ..runtime import installer, interpreter
 from . import fields
 from .base import Algorithm, Values
 from .fields import Field

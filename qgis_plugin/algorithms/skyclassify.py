@@ -2,9 +2,7 @@
 
 from ..core import tr
 from ..styles import style_as_stored
-from . import fields, shared, sky
 from .base import Algorithm, Values
-from .fields import Field
 from .form import Form
 
 
@@ -25,19 +23,6 @@ class SkyClassify(Algorithm):
             "Photos with a position become points, and the feature form shows the photo.\n"
             "A photo that cannot be read is named in the log and skipped."
         )
-
-    def fields(self) -> list[Field]:
-        """Return the form."""
-        tip = tr("A folder; the folders inside it are read too.")
-        model = tr("Sky model"), tr("From Train on sky photos."), shared.model_filter()
-        return [
-            *sky.photos("INPUT", tr("Photos"), tip, "", needed=True),
-            fields.file("MODEL", *model, optional=False),
-            *sky.reading(tr("If not set, the model's.")),
-            fields.output("OUTPUT", tr("Table"), tr("CSV files (*.csv)")),
-            fields.output_points("LAYER", tr("Sky photos")),
-            shared.extra_report(),
-        ]
 
     def numbers(self) -> dict[str, str]:
         """Return the numeric outputs."""

@@ -1,9 +1,7 @@
 """`cloudmask:skyevaluate`."""
 
-from ..core import choices, tr
-from . import fields, shared, sky
-from .base import Algorithm, Values
-from .fields import Field
+from ..core import tr
+from .base import Algorithm, Values, accuracies
 from .form import Form
 
 
@@ -26,18 +24,9 @@ class SkyEvaluate(Algorithm):
             "The numeric outputs are from the old camera to the new."
         )
 
-    def fields(self) -> list[Field]:
-        """Return the form."""
-        draws = tr("Draws"), tr("How often the photos are halved at random.")
-        return [
-            *sky.study(target_needed=True),
-            *fields.advanced(fields.number("DRAWS", *draws, choices.SKY_DRAWS, (1, 100), True)),
-            shared.report(),
-        ]
-
     def numbers(self) -> dict[str, str]:
         """Return the numeric outputs."""
-        return shared.accuracies()
+        return accuracies()
 
     def finish(self, result: Values, form: Form) -> Values:
         """Return the first direction's scores."""

@@ -1,9 +1,7 @@
 """`cloudmask:skytrain`."""
 
 from ..core import tr
-from . import fields, shared, sky
-from .base import Algorithm, Values
-from .fields import Field
+from .base import Algorithm, Values, accuracies
 from .form import Form
 
 
@@ -26,17 +24,9 @@ class SkyTrain(Algorithm):
             "The first run downloads the method's pretrained network."
         )
 
-    def fields(self) -> list[Field]:
-        """Return the form."""
-        return [
-            *sky.study(target_needed=False),
-            fields.output("OUTPUT", tr("Sky model"), shared.model_filter()),
-            shared.extra_report(),
-        ]
-
     def numbers(self) -> dict[str, str]:
         """Return the numeric outputs."""
-        return shared.accuracies()
+        return accuracies()
 
     def finish(self, result: Values, form: Form) -> Values:
         """Return the validation's scores."""

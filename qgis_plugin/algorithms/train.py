@@ -1,9 +1,7 @@
 """`cloudmask:train`."""
 
-from ..core import choices, tr
-from . import fields, shared
-from .base import Algorithm, Values
-from .fields import Field
+from ..core import tr
+from .base import Algorithm, Values, accuracies
 from .form import Form
 
 
@@ -27,23 +25,9 @@ class Train(Algorithm):
             "To fix a few mistakes of the bundled model, refine it instead."
         )
 
-    def fields(self) -> list[Field]:
-        """Return the form."""
-        kinds = "XGBoost", tr("Random forest"), tr("Linear SVM"), tr("ResNet (needs torch)")
-        tip = tr("XGBoost masks fastest.")
-        return [
-            *shared.study(choices.TRAINING_SAMPLES),
-            fields.choice("CLASSIFIER", tr("Classifier"), tip, choices.CLASSIFIERS, kinds),
-            *fields.advanced(
-                shared.feature_groups(tr("the stack's, or {}").format(choices.TRAINING_FEATURES))
-            ),
-            fields.output("OUTPUT", tr("Model"), shared.model_filter()),
-            shared.extra_report(),
-        ]
-
     def numbers(self) -> dict[str, str]:
         """Return the numeric outputs."""
-        return shared.accuracies()
+        return accuracies()
 
     def finish(self, result: Values, form: Form) -> Values:
         """Return the validation's scores."""

@@ -10,7 +10,7 @@ import rasterio
 from rasterio import features
 
 from cloudmask_core import jobs
-from cloudmask_core.classify.flooding import DEPTH
+from cloudmask_core.models.forest_kernel import DEPTH
 from scripts.benchmarks.timing import (
     CLOUDMASK,
     THREADS,

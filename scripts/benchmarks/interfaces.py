@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import rasterio
 
-from cloudmask_core import choices, jobs
+from cloudmask_core import jobs
+from cloudmask_core.options import CLASSIFIERS, DESCRIPTORS
 from scripts.benchmarks import products
 from scripts.benchmarks.timing import CLOUDMASK, Table, best_of, command
 
@@ -37,7 +38,7 @@ class Case(NamedTuple):
     def processing(self) -> list[object]:
         """Return the `qgis_process` command."""
         named = {key.upper(): value for key, value in (self.inputs | self.options).items()}
-        for key, values in ("CLASSIFIER", choices.CLASSIFIERS), ("DESCRIPTOR", choices.DESCRIPTORS):
+        for key, values in ("CLASSIFIER", CLASSIFIERS), ("DESCRIPTOR", DESCRIPTORS):
             named |= {key: values.index(named[key])} if key in named else {}
         keys = [f"{key}={value}" for key, value in {**named, "OUTPUT": self.output}.items()]
         return ["qgis_process", "run", f"cloudmask:{self.job.replace('_', '')}", "--", *keys]

@@ -10,11 +10,13 @@ import rasterio
 
 from cloudmask_core import jobs
 from cloudmask_core.arrays import Array
-from cloudmask_core.classify import boosting, forest, starter
-from cloudmask_core.classify.task import Task
-from cloudmask_core.classify.trees import Trees
-from cloudmask_core.features import glcm, resnet
-from cloudmask_core.raster.stream import no_progress
+from cloudmask_core.features import glcm
+from cloudmask_core.features.windows import trim
+from cloudmask_core.io.stream import no_progress
+from cloudmask_core.models import resnet, starter
+from cloudmask_core.models.trees import Trees
+from cloudmask_core.training import boosting, forest
+from cloudmask_core.training.task import Task
 from scripts.benchmarks.timing import CLOUDMASK, THREADS, Row, best_of, command, mosaic, write
 from scripts.labelled import read
 
@@ -95,7 +97,8 @@ def deep(data: Path, work: Path) -> Iterator[Row]:
     dense = starter.load_starter(starter.FOLDER / starter.RESNET).recipe.resnet
     image = list(mosaic(data, 256 + 2 * resnet.HALO)[:4] / np.float32(1e4))
     if dense:
-        patch = resnet.ResNet(dense.arrays, dense.bands, "patch")
-        ours = best_of(3, lambda: np.array(dense(image)))
-        theirs = best_of(2, lambda: np.array(patch(image)))
+        patch = resnet.resnet(resnet.layers_of(dense), dense.bands, "patch")
+        bands = dict(zip(dense.bands, image, strict=True))
+        near = {band: trim(plane, dense.halo - patch.halo) for band, plane in bands.items()}
+        ours, theirs = best_of(3, lambda: dense(bands)), best_of(2, lambda: patch(near))
         yield Row("dense ResNet features, 256 x 256", ours, "the same, patch by patch", theirs)

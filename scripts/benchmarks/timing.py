@@ -14,7 +14,7 @@ import rasterio
 from affine import Affine
 
 from cloudmask_core.arrays import Array
-from cloudmask_core.scene.scene import SceneOptions
+from cloudmask_core.options import SceneOptions
 from scripts.starter.corpus import BANDS, read_chip
 
 THREADS = 2

@@ -9,14 +9,15 @@ import numpy as np
 from affine import Affine
 from rasterio.crs import CRS
 
-from cloudmask_core import choices
-from cloudmask_core.classify import starter
-from cloudmask_core.classify.model import load_model, save_model
 from cloudmask_core.features.network import Network
 from cloudmask_core.features.recipe import Recipe
+from cloudmask_core.io.grid import Grid
+from cloudmask_core.io.output import create_raster
 from cloudmask_core.jobs import train
-from cloudmask_core.raster.grid import Grid
-from cloudmask_core.raster.output import create_raster
+from cloudmask_core.masks.codes import LEGEND_TAG, Code
+from cloudmask_core.models import starter
+from cloudmask_core.models.model import load_model, save_model
+from cloudmask_core.sensors.missions import DEFAULT_BANDS
 from scripts.starter.compose import Composer
 from scripts.starter.corpus import BANDS, CIRRUS, SWIR1, SWIR2, WORKING_SIZE
 from scripts.starter.patches import SIDE, Dice
@@ -25,13 +26,13 @@ from scripts.starter.targets import codes
 ACROSS, GAP = 14, 64  # patches lie in a mosaic, with the network's reach of nodata between them
 SAMPLES, ROUNDS, RESNET_ROUNDS = 600_000, 8, 300
 # The trainer weighs all classes alike. These are the odds that we want instead.
-PRIORS = {
-    choices.LOW_CLOUD: 1.0,
-    choices.HIGH_CLOUD: 0.45,
-    choices.SHADOW: 0.5,
-    choices.GROUND: 1.5,
-    choices.WATER: 0.5,
-    choices.SNOW: 0.1,
+PRIORS: dict[int, float] = {
+    Code.LOW_CLOUD: 1.0,
+    Code.HIGH_CLOUD: 0.45,
+    Code.SHADOW: 0.5,
+    Code.GROUND: 1.5,
+    Code.WATER: 0.5,
+    Code.SNOW: 0.1,
 }
 # For each model, the bands that its mosaics lack.
 MOSAICS: dict[str, list[list[int]]] = {
@@ -49,7 +50,7 @@ def assemble(composer: Composer, network: Network | None, folder: Path, seed: in
     folder.mkdir(parents=True, exist_ok=True)
     dice = Dice(seed)
     for name in MOSAICS:
-        bands = BANDS if name == starter.SWIR else choices.DEFAULT_BANDS
+        bands = BANDS if name == starter.SWIR else DEFAULT_BANDS
         optional = tuple(band for band in ("B10", "B11", "B12") if band in bands)
         groups, rounds = ("N", ROUNDS) if network else ("S+C", 100)
         recipe = Recipe(bands, groups, WORKING_SIZE, optional, network=network)
@@ -107,7 +108,7 @@ def _write_mosaic(
     paths = stem.with_suffix(".tif"), stem.with_suffix(".labels.tif")
     with create_raster(paths[0], grid, [BANDS[b] for b in kept], "float32", np.nan, {}) as dataset:
         dataset.write(image)
-    legend = {choices.LEGEND_TAG: "cloudmask"}
-    with create_raster(paths[1], grid, ["class"], "uint8", choices.NODATA, legend) as dataset:
+    legend = {LEGEND_TAG: "cloudmask"}
+    with create_raster(paths[1], grid, ["class"], "uint8", Code.NODATA, legend) as dataset:
         dataset.write(labels)
     return paths

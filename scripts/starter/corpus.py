@@ -9,11 +9,11 @@ import numpy as np
 import rasterio
 
 from cloudmask_core.arrays import Array, Planes
+from cloudmask_core.labels.reader import MaskReader
 from cloudmask_core.masks.legends import parse_legend
-from cloudmask_core.masks.reader import MaskReader
+from cloudmask_core.options import SceneOptions
 from cloudmask_core.scene.finding import find_product
-from cloudmask_core.scene.reader import Holes, SceneReader
-from cloudmask_core.scene.scene import SceneOptions, open_scene
+from cloudmask_core.scene.scene import open_scene
 from scripts.labelled import labelled_chips
 
 BANDS = ("B02", "B03", "B04", "B08", "B10", "B11", "B12")
@@ -65,8 +65,7 @@ def read_chip(
     product = find_product(data / name, options)
     scene = open_scene(product, BANDS[:4], BANDS[4:], options)
     grid = scene.grid.coarsened(size)
-    with SceneReader(scene, BANDS, grid, (0, grid.width), Holes(scene.grid)) as reader:
-        image = reader.read(0, grid.height)
+    image = scene.read(BANDS, grid)
 
     def meanings(path: Path | str, legend: str) -> Array:
         with MaskReader(path, parse_legend(legend)) as mask:
@@ -79,7 +78,7 @@ def read_chip(
         with rasterio.open(data / name) as dataset:
             if "SCL" in dataset.descriptions:
                 codes = dataset.read(dataset.count, out_shape=image.shape[1:])
-                scl = parse_legend("sen2cor").table[codes]
+                scl = np.frombuffer(parse_legend("sen2cor").table, np.uint8)[codes]
     return Chip(name, data / name, options, image, scl, meanings(*labels) if labels else None)
 
 
@@ -87,7 +86,9 @@ def unlabelled(data: Path) -> Iterator[Chip]:
     """Yield the imagery without human labels. Small chips keep their own pixel size."""
     with (data / "unlabelled/index.csv").open(encoding="utf-8") as file:
         for row in csv.DictReader(file):
-            options = SceneOptions(None, row["offset"], row["level"].lower(), float(row["pixel_m"]))
+            options = SceneOptions(
+                offset=row["offset"], level=row["level"], pixel_size=float(row["pixel_m"])
+            )
             yield read_chip(data, f"unlabelled/{row['file']}", options, 1)
     for name, level in PRODUCTS.items():
         yield read_chip(data, f"products/{name}", SceneOptions(level=level), 20)

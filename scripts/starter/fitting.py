@@ -1,4 +1,4 @@
-"""Training the small U-Net with torch. `Twin` computes what the product's kernel does."""
+"""Training the small U-Net with torch. `Twin` computes what the product's graph does."""
 
 import logging
 from collections import deque
@@ -10,13 +10,33 @@ from torch import nn
 from torch.nn import functional
 
 from cloudmask_core.arrays import Planes
-from cloudmask_core.features.network import INPUTS, LAYERS, Network, encode
+from cloudmask_core.features.network import Network
+from cloudmask_core.models.unet import BANDS, FLOORS, OUTPUTS, unet
+from cloudmask_core.training.resnet_torch import has_bfloat16
 from scripts.starter.compose import Composer
 from scripts.starter.corpus import CIRRUS, SWIR1, SWIR2
 from scripts.starter.patches import Dice
 
 log = logging.getLogger(__name__)
 
+INPUTS = len(BANDS) + 3  # the bands, then whether each optional one is present
+LAYERS = {  # each one's kernel size, inputs and outputs
+    "stem": (1, INPUTS, 16),
+    "down1": (2, 16, 16),
+    "encode1": (3, 16, 16),
+    "down2": (2, 16, 32),
+    "encode2": (3, 32, 32),
+    "down3": (2, 32, 48),
+    "encode3": (3, 48, 48),
+    "down4": (2, 48, 48),
+    "encode4": (3, 48, 48),
+    "decode4": (3, 48, 48),
+    "decode3": (3, 48, 32),
+    "decode2": (3, 32, 16),
+    "decode1": (3, 16, 16),
+    "decode0": (1, 16, 16),
+    "head": (1, 16, len(OUTPUTS)),
+}
 BATCH = 8
 POOL, FRESH = 600, 3  # making a patch costs half as much as learning from it, so each is reused
 LOSS_WEIGHTS = (1.0, 0.8, 0.2, 0.25, 0.3)
@@ -80,14 +100,14 @@ class Twin(nn.Module):
                 weight = torch.from_numpy(_MIXING.T) @ weight
             arrays[f"{name}.weight"] = np.ascontiguousarray(weight.detach().numpy())
             arrays[f"{name}.bias"] = bias.detach().numpy().copy()
-        return Network(arrays)
+        return unet(arrays)
 
 
 def prepare(images: list[Planes]) -> tuple[torch.Tensor, torch.Tensor]:
     """Return a batch's inputs and validity."""
-    encoded = torch.from_numpy(
-        np.stack([encode(np.ascontiguousarray(i, np.float32)) for i in images])
-    )
+    light = np.stack(images).transpose(0, 2, 3, 1).astype(np.float32)
+    roots = np.sqrt(np.sqrt(1 + np.fmax(light, 0) / np.array(FLOORS, np.float32)))
+    encoded = torch.from_numpy(np.concatenate([4 * roots - 4, ~np.isnan(light[..., 4:])], axis=-1))
     inputs = encoded @ torch.from_numpy(_MIXING.T) - torch.from_numpy(_CENTRE)
     valid = np.stack([~np.isnan(image[:1]) for image in images]).astype(np.float32)
     return inputs.permute(0, 3, 1, 2), torch.from_numpy(valid)
@@ -146,7 +166,7 @@ def fit(
         pool.extend(composer.patch(dice) for _ in range(FRESH if step else POOL // 4))
         patches = [pool[index] for index in dice.rng.integers(len(pool), size=BATCH)]
         patches = [(i[:, ::-1], t[:, ::-1]) if dice.chance(0.5) else (i, t) for i, t in patches]
-        with torch.autocast("cpu", enabled=torch.ops.mkldnn._is_mkldnn_bf16_supported()):
+        with torch.autocast("cpu", enabled=has_bfloat16()):
             logits = twin(*prepare([hide_bands(i.copy(), dice, 0.45) for i, _ in patches])).float()
         stacked = np.stack([targets.transpose(1, 2, 0) for _, targets in patches])
         targets = torch.from_numpy(stacked).permute(0, 3, 1, 2)

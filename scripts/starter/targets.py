@@ -10,9 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from cloudmask_core import choices
 from cloudmask_core.arrays import Array, Plane, Planes
-from cloudmask_core.masks import legends
+from cloudmask_core.masks.codes import Code, Meaning
 from scripts.starter.corpus import CIRRUS, SWIR1, Chip
 
 CLOUD, SHADOW, HIGH, WATER, SNOW = range(5)
@@ -49,8 +48,8 @@ def label(chip: Chip, opinions: Array) -> Example:
     elif darkest > 0.1 and not re.search(f"29RKH|{WINTRY.pattern}", chip.name):
         cloud[cloud < 0.5] = np.nan
     if chip.scl is not None:
-        cloud[(chip.scl == legends.LOW) & (cloud < 0.5) & (chip.image[0] > 0.3)] = np.nan
-        shadow[(chip.scl == legends.SHADOW) & (shadow < 0.5)] = np.nan
+        cloud[(chip.scl == Meaning.LOW_CLOUD) & (cloud < 0.5) & (chip.image[0] > 0.3)] = np.nan
+        shadow[(chip.scl == Meaning.SHADOW) & (shadow < 0.5)] = np.nan
     if CLOUD_FREE.search(chip.name):
         seen = ndimage.binary_dilation(opinions[:, 1].min(axis=0) > 0.8, iterations=8)
         doubt = seen & ("bigearthnet" in chip.name)
@@ -83,12 +82,12 @@ def codes(targets: Planes) -> Array:
             clear & no[SNOW] & no[WATER],
         ],
         [
-            choices.HIGH_CLOUD,
-            choices.LOW_CLOUD,
-            choices.SHADOW,
-            choices.SNOW,
-            choices.WATER,
-            choices.GROUND,
+            Code.HIGH_CLOUD,
+            Code.LOW_CLOUD,
+            Code.SHADOW,
+            Code.SNOW,
+            Code.WATER,
+            Code.GROUND,
         ],
     ).astype(np.uint8)
 
@@ -110,7 +109,7 @@ def _with_people(people: Array, cloud: Plane, shadow: Plane) -> tuple[Plane, Pla
         )
         return np.where(np.isnan(said), guess, said)
 
-    return overruled(legends.CLOUD, cloud), overruled(legends.SHADOW, shadow)
+    return overruled(Meaning.CLOUD, cloud), overruled(Meaning.SHADOW, shadow)
 
 
 def _high(chip: Chip) -> Plane:
@@ -119,7 +118,7 @@ def _high(chip: Chip) -> Plane:
     if chip.has(CIRRUS):
         return _either(cirrus > np.where(thick, 0.05, 0.012), cirrus < np.where(thick, 0.03, 0.006))
     near_thick = ndimage.maximum_filter(thick, 9)
-    thin = chip.scl == legends.HIGH if chip.scl is not None else np.zeros_like(near_thick)
+    thin = chip.scl == Meaning.HIGH_CLOUD if chip.scl is not None else np.zeros_like(near_thick)
     return _either(thin & ~near_thick, near_thick)
 
 
@@ -143,5 +142,5 @@ def _surface(chip: Chip) -> Planes:
     elif "vinciguerra" in chip.name or "Water_01" in chip.name:
         water &= nir < 0.05  # shaded rock and snow pass for water
     if chip.scl is not None:
-        land &= chip.scl != legends.WATER
+        land &= chip.scl != Meaning.WATER
     return np.stack([_either(water, land | snow), _either(snow, bare | water)])

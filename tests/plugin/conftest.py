@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 from rasters import read
 
-from qgis_plugin import environments
+from qgis_plugin.runtime import environments
 from scripts.build_plugin import build
 
 

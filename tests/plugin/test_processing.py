@@ -195,7 +195,7 @@ def test_the_photo_layer_shows_the_photo_and_a_csv_layer_keeps_its_paths(
 
 
 def test_cancel_ends_a_silent_child_and_its_own(qgis, tmp_path):
-    from cloudmask.qgis_plugin.child import Child
+    from cloudmask.qgis_plugin.runtime.child import Child
 
     lock, feedback = FileLock(tmp_path / "lock"), qgis.QgsProcessingFeedback()
     inner = f"import filelock, tempfile, time\nwith filelock.FileLock({lock.lock_file!r}):\n"

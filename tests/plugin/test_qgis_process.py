@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from rasters import SIX_BANDS, box, files_in, read, write, write_layer, write_safe
 
-from cloudmask_core import choices
+from cloudmask_core.masks.legends import LEGENDS
+from cloudmask_core.options import DESCRIPTORS
 
-OURS = choices.LEGENDS.index("cloudmask")
+OURS = LEGENDS.index("cloudmask")
 
 
 def test_a_safe_alone_gives_the_mask_that_the_command_gives(
@@ -53,7 +54,7 @@ def test_the_cores_error_reaches_the_user(qgis_process, simulated, tmp_path):
     scene = write(tmp_path / "three.tif", simulated[0][:3], SIX_BANDS[:3])
     with pytest.raises(RuntimeError, match=r"three\.tif lacks B08"):
         qgis_process("predict", INPUT=scene, OUTPUT=tmp_path / "mask.tif")
-    with pytest.raises(RuntimeError, match='--bands is the field "Band names'):
+    with pytest.raises(RuntimeError, match='"Band names, if the raster has none" names 1'):
         qgis_process("predict", INPUT=scene, BANDS="B02", OUTPUT=tmp_path / "mask.tif")
     assert files_in(tmp_path) <= {"three.tif", "three.tif.aux.xml"}
 
@@ -103,7 +104,7 @@ def test_the_sky_algorithms_chain(qgis_process, cameras, tmp_path):
     inputs = {
         "SOURCE": cameras[0],
         "TARGET": cameras[1],
-        "DESCRIPTOR": choices.DESCRIPTORS.index("lbp"),
+        "DESCRIPTOR": DESCRIPTORS.index("lbp"),
     }
     model = qgis_process("skytrain", **inputs, OUTPUT=tmp_path / "m.cloudmask")
     outputs = {"OUTPUT": tmp_path / "t.csv", "LAYER": tmp_path / "l.gpkg"}

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from rasters import SIX_BANDS, files_in, read, write_safe
 
-from qgis_plugin import environments
+from qgis_plugin.runtime import environments
 
 
 def test_a_stock_qgis_gets_from_the_zip_to_a_mask(
@@ -28,7 +28,7 @@ def test_a_stock_qgis_gets_from_the_zip_to_a_mask(
 
 
 def test_a_failed_set_up_leaves_the_earlier_one_in_use(qgis, processing, monkeypatch, tmp_path):
-    from cloudmask.qgis_plugin import installer, interpreter
+    from cloudmask.qgis_plugin.runtime import installer, interpreter
 
     (tmp_path / "earlier").mkdir()
     (tmp_path / "current.txt").write_text("earlier")
@@ -98,7 +98,7 @@ def test_conda_gets_its_drivers_and_macos_an_openmp(tmp_path):
 
 
 def test_the_proxy_of_qgis_reaches_the_child(qgis):
-    from cloudmask.qgis_plugin import interpreter
+    from cloudmask.qgis_plugin.runtime import interpreter
     from qgis.PyQt.QtNetwork import QNetworkProxy
 
     network = qgis.QgsNetworkAccessManager.instance()

@@ -1,1 +1,0 @@
-"""Samples to a model, planes to class probabilities, and the model file."""

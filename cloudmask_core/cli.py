@@ -1,0 +1,73 @@
+"""The `cloudmask` command: arguments in, job out."""
+
+import ctypes
+import gc
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from cloudmask_core import jobs
+from cloudmask_core.arguments import UsageError, build_parser
+from cloudmask_core.declaring import CALLER
+from cloudmask_core.errors import CloudmaskError, explain
+from cloudmask_core.reports.console import JsonReporter, TextReporter
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
+
+
+def run() -> None:
+    """Be the `cloudmask` process: tune it for one short job, run that, and exit."""
+    # Jobs have threads of their own, and starting BLAS's threads would delay every command.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)  # loading Numba makes many objects, and no garbage
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # glibc would hand each block's arrays back to the system, and fault them in again.
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 256 << 20)
+        mallopt(M_ARENA_MAX, 1)
+    status = main()
+    gc.freeze()  # which spares the last collection
+    sys.exit(status)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one job. Return 0, 1 for a failure, 2 for bad usage, or 130 if interrupted."""
+    argv = sys.argv[1:] if argv is None else argv
+    reporter = JsonReporter() if "--json" in argv else TextReporter()
+    log = logging.getLogger("cloudmask_core")
+    log.addHandler(reporter)
+    log.setLevel(logging.INFO)
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        options = vars(build_parser().parse_args(argv))
+        options.pop("json", None)
+        job = _job(options)
+        with CALLER.set("form" if options.pop("form") else "command"):
+            result = getattr(jobs, job)(**options, progress=reporter.progress)
+        reporter.result(job, result)
+    except (CloudmaskError, OSError, MemoryError, ModuleNotFoundError) as error:
+        reporter.error(explain(error))
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        reporter.error("Cancelled.")
+        return 130
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+        log.removeHandler(reporter)
+    return 1 if job == "predict_folder" and result.failed else 0
+
+
+def _job(options: dict[str, Any]) -> str:
+    """Take the job's name from the options. `predict` into a folder is a job of its own."""
+    job, output = str(options.pop("job")), options.get("output", "")
+    if job == "predict" and output and (os.path.isdir(output) or not os.path.splitext(output)[1]):
+        if options.keys() & {"probabilities", "uncertainty"}:
+            raise UsageError("--probabilities and --uncertainty are for one scene and -o MASK.tif.")
+        options["scenes"] = options.pop("scene")
+        return "predict_folder"
+    if "scheduler" in options:
+        raise UsageError("--scheduler is for many scenes: give a folder as the output.")
+    return job

@@ -1,0 +1,1 @@
+"""A scene and a model to strips of a mask: blocks, halos and threads."""

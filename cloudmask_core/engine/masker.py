@@ -1,0 +1,121 @@
+"""A scene and a model to the strips of a finished mask. Every way of masking comes through here."""
+
+import logging
+import re
+from collections.abc import Callable, Generator, Sequence
+from pathlib import Path
+
+from rasterio.crs import CRS
+from rasterio.windows import Window
+
+from cloudmask_core.arrays import Array
+from cloudmask_core.declaring import spell
+from cloudmask_core.engine.classifying import Classifying, visible_classes
+from cloudmask_core.engine.sources import Source
+from cloudmask_core.engine.stacks import find_input, open_source
+from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.io.files import PathName, existing
+from cloudmask_core.io.grid import Grid, tiles
+from cloudmask_core.io.output import TILE, strip_height
+from cloudmask_core.io.stream import Strips, thread_count
+from cloudmask_core.masks.cleanup import Cleanup
+from cloudmask_core.models.model import Model, load_model
+from cloudmask_core.models.starter import load_starter, starter_for
+from cloudmask_core.options import AreaOptions, SceneOptions
+from cloudmask_core.scene.finding import SceneName
+
+log = logging.getLogger(__name__)
+
+Writer = Callable[[Array, Window], None]  # given probabilities and their place
+
+
+class Masker:
+    """The mask lies on `grid`, and has the codes of `classes`."""
+
+    def __init__(self, scene: SceneName, options: AreaOptions) -> None:
+        self._options = options
+        self.model_path, self._model, self.source = open_with_model(scene, options.model, options)
+        self._whole, self._window = output_window(self.source.grid, options)
+        self.grid = self._whole.crop(self._window)
+        self._cleanup = Cleanup(self.grid.pixel_metres, options.buffer, options.min_area)
+        self.classes = visible_classes(self._model, self.source)
+
+    def strips(self, write: Writer | None = None) -> Generator[tuple[Window, Array]]:
+        """Yield the codes from top to bottom, and give `write` the probabilities on the way."""
+        options, cleanup, window = self._options, self._cleanup, self._window
+        wider = self._whole.cover(self.grid.bounds, margin=cleanup.halo) or window
+        (top, bottom), (first, last) = window.toranges()[0], wider.toranges()[0]
+        left = window.col_off - wider.col_off
+        columns = slice(left, left + window.width)
+
+        def make(start: int, stop: int) -> Array:
+            mask = rows.mask(start, stop)
+            start, stop = max(start, top), min(stop, bottom)
+            if write and start < stop:
+                part = Window(0, start - top, window.width, stop - start)
+                write(rows.probabilities(start, stop)[..., columns], part)
+            return mask
+
+        settings = options.sensitivity, thread_count(options.threads), options.progress
+        model = self.source, self._model, self.classes
+        with Classifying(*model, self._whole, wider, *settings) as rows:
+            strips = Strips(make, first, last, TILE)
+            for part in tiles(self.grid.whole, strip_height(cleanup.halo), window.width):
+                start = top + part.row_off
+                above, stop = min(cleanup.halo, start - first), start + part.height
+                mask = cleanup(strips.rows(start - above, min(stop + cleanup.halo, last)))
+                yield part, mask[above : above + part.height, columns]
+
+
+def open_with_model(
+    scene: SceneName,
+    given: PathName | None,
+    options: SceneOptions,
+    prepare: Callable[[Model], Model] = lambda model: model,
+) -> tuple[Path, Model, Source]:
+    """Open a scene for the user's model, or else for the bundled one that suits its bands."""
+    found = find_input(scene, options)
+    path = starter_for(found.bands) if given is None else existing(given)
+    model = prepare(load_starter(path) if given is None else load_model(path))
+    source = open_source(found, model.recipe, model.plane_names, options)
+    if given is None:
+        if (better := starter_for(source.bands)) != path:  # as a band has turned out to be empty
+            path, model = better, prepare(load_starter(better))
+            source = source.under(model.recipe)
+        log.info("Using the bundled model %s.", path.stem)
+    if model.levels and source.level and source.level not in model.levels:
+        raise CloudmaskError(
+            f"{source.name} is {source.level.upper()}, but the model was trained on "
+            f"{model.levels[0].upper()} only: use another model, "
+            f"or insist with {spell('level', model.levels[0])}."
+        )
+    return path, model, source
+
+
+def output_window(scene: Grid, options: AreaOptions) -> tuple[Grid, Window]:
+    """Return the grid of a whole scene's mask, and the part of it that is asked for."""
+    grid = scene.at(options.resolution) if options.resolution else scene
+    grid.check_size(f"The mask at {grid.pixel_size:g} m")
+    return grid, grid.whole if options.extent is None else _extent_window(grid, options.extent)
+
+
+def _extent_window(grid: Grid, extent: str | Sequence[float] | None) -> Window:
+    if extent is None:
+        return grid.whole
+    text = extent if isinstance(extent, str) else ",".join(map(str, extent))
+    numbers, _, crs = text.partition("[")
+    try:
+        west, east, south, north = map(float, re.split(r"[\s,;]+", numbers.strip()))
+        given = CRS.from_user_input(crs.strip().removesuffix("]")) if crs.strip(" ]") else None
+        if not (west < east and south < north):
+            raise ValueError(text)
+    except ValueError as error:
+        raise CloudmaskError(
+            f"{spell('extent')} takes xmin,xmax,ymin,ymax and perhaps a CRS such as [EPSG:4326], "
+            f"not '{text}'."
+        ) from error
+    if given and not grid.crs:
+        raise CloudmaskError("The extent has a CRS, but the scene has none.")
+    if (window := grid.cover((west, south, east, north), given)) is None:
+        raise CloudmaskError(f"The extent {text} lies outside the scene.")
+    return window

@@ -1,0 +1,1 @@
+"""Grids, rasters, vectors, tables and addresses, and outputs that appear whole."""

@@ -1,0 +1,81 @@
+"""Going through a raster once, top to bottom, in bounded memory and on several threads."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
+from typing import Any
+
+import numpy as np
+
+from cloudmask_core.arrays import Array
+
+Progress = Callable[[float], None]  # called with the share of the work that is done, 0 to 1
+
+DEFAULT_MAX_THREADS = 8  # each thread holds a block of planes, so memory grows with them
+
+
+def no_progress(done: float) -> None:
+    """Ignore progress."""
+
+
+def part_of(progress: Progress, start: float, share: float) -> Progress:
+    """Return the progress of a step that begins at `start` and is `share` of the whole."""
+    return lambda done: progress(start + share * done)
+
+
+def thread_count(threads: int | None) -> int:
+    """Return the number of threads to use; None or 0 means one a core."""
+    return threads or min(os.cpu_count() or 1, DEFAULT_MAX_THREADS)
+
+
+class Workers(ThreadPoolExecutor):
+    """A pool that hands results back in order and never runs far ahead of their reader."""
+
+    def __init__(self, threads: int) -> None:
+        super().__init__(threads)
+        self.threads = threads
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown(cancel_futures=True)
+
+    def submit(self, task: Any, /, *arguments: Any, **keywords: Any) -> Future[Any]:
+        """Run a task in the caller's context, which says how messages name options."""
+        return super().submit(copy_context().run, task, *arguments, **keywords)
+
+    def in_order[T](self, tasks: Iterable[Callable[[], T]], ahead: int = 0) -> Iterator[T]:
+        """Yield each task's result, with `ahead` more tasks waiting than there are threads."""
+        running: deque[Future[T]] = deque()
+        for task in tasks:
+            running.append(self.submit(task))
+            if len(running) > self.threads + ahead:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+class Strips:
+    """Rows `start` to `stop` of an array that is made `step` rows at a time, each strip once.
+
+    Requests move downwards and may overlap; strips above a request are forgotten. Rows are the
+    last axis but one.
+    """
+
+    def __init__(self, make: Callable[[int, int], Array], start: int, stop: int, step: int) -> None:
+        self._make, self._start, self._stop, self._step = make, start, stop, step
+        self._kept: dict[int, Array] = {}
+
+    def parts(self, top: int, bottom: int) -> list[Array]:
+        """Return views that make up rows `top` to `bottom` between them."""
+        tops = range(top - (top - self._start) % self._step, bottom, self._step)
+        self._kept = {row: strip for row, strip in self._kept.items() if row >= tops.start}
+        for row in tops:
+            if row not in self._kept:
+                self._kept[row] = self._make(row, min(row + self._step, self._stop))
+        return [self._kept[row][..., max(top - row, 0) : bottom - row, :] for row in tops]
+
+    def rows(self, top: int, bottom: int) -> Array:
+        """Return rows `top` to `bottom` as one array, which may be a view of a strip."""
+        parts = self.parts(top, bottom)
+        return np.concatenate(parts, axis=-2) if parts[1:] else parts[0]

@@ -1,0 +1,141 @@
+"""`rank`: feature sets against classifiers, on the same samples and folds."""
+
+import io
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from importlib.util import find_spec
+from itertools import combinations, product
+from pathlib import Path
+
+import numpy as np
+
+from cloudmask_core.arrays import Array
+from cloudmask_core.calling import job
+from cloudmask_core.engine.stacks import Stack, find_input
+from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.features.recipe import parse_groups
+from cloudmask_core.io.files import PathName
+from cloudmask_core.io.lists import listed
+from cloudmask_core.io.output import PAGES, Outputs
+from cloudmask_core.io.stream import Progress, no_progress, part_of
+from cloudmask_core.masks.scores import score
+from cloudmask_core.models.model import save_model
+from cloudmask_core.options import Rank, StudyOptions
+from cloudmask_core.reports.ranking import Entry, write_ranking_page, write_ranking_table
+from cloudmask_core.training.study import Study
+
+log = logging.getLogger(__name__)
+
+PAPER_SETS = ["+".join(some) for size in range(1, 5) for some in combinations("SBGM", size)]
+
+
+@dataclass(frozen=True)
+class RankResult:
+    """`entries` are in order of balanced accuracy, the best first."""
+
+    output: str
+    table: str | None
+    best_model: str | None
+    validated_by: str
+    entries: list[Entry]
+
+
+@job(Rank)
+def rank(options: Rank) -> RankResult:
+    """Validate every feature set with every classifier, and write an HTML report or a CSV.
+
+    `features` default to the 15 combinations of S, B, G and M, and Deep.
+    `best_model` gets the winner, fitted to all the samples.
+    """
+    sets = [
+        parse_groups(s)
+        for text in listed(options.features or [])
+        for s in text.split(";")
+        if s.strip()
+    ]
+    rivals = _rivals(
+        sets or _usual_sets(listed(options.scenes), options), listed(options.classifier)
+    )
+    study = Study(options.scenes, options.labels, "+".join(groups for groups, _ in rivals), options)
+    with Outputs(study.files) as outputs:
+        report = outputs.add(options.output, (*PAGES, ".csv"))
+        sheet = outputs.add(options.table, (".csv",)) if options.table else None
+        winner = outputs.add(options.best_model) if options.best_model else None
+        study.draw(part_of(options.progress, 0, 0.05))
+        kind, folds = study.folds()
+        if not folds:
+            raise CloudmaskError(
+                "Ranking needs two folds or more, and options.labels in two places."
+            )
+        method = f"held-out {kind}, {len(folds)} folds"
+        entries = contest(study, rivals, folds, part_of(options.progress, 0.05, 0.9))
+        for path in filter(None, (report, sheet)):
+            if path.suffix.lower() == ".csv":
+                write_ranking_table(path, entries)
+            else:
+                write_ranking_page(path, entries, study.recipe, study.drawn, method)
+        if winner:
+            _save(study, entries[0], method, winner)
+    options.progress(1)
+    others = outputs.final_if(sheet), outputs.final_if(winner)
+    return RankResult(outputs.final(report), *others, method, entries)
+
+
+def _usual_sets(scenes: Sequence[PathName], options: StudyOptions) -> list[str]:
+    first = find_input(scenes[0], options) if scenes else None
+    if isinstance(first, Stack):
+        sets = [s for s in (*PAPER_SETS, "Deep") if all(map(first.recipe.uses, s.split("+")))]
+        return sets or [first.recipe.groups]
+    if find_spec("torch") is None:
+        log.warning("Deep is left out, as it needs torch: install the deep extra to rank it.")
+        return PAPER_SETS
+    return [*PAPER_SETS, "Deep"]
+
+
+def _rivals(sets: Sequence[str], classifiers: Sequence[str]) -> list[tuple[str, str]]:
+    """The ResNet goes only with its own features."""
+    pairs = (("Deep" if c == "resnet" else s, c) for s, c in product(sets, classifiers))
+    return list(dict.fromkeys(pairs))
+
+
+def contest(
+    study: Study, rivals: Sequence[tuple[str, str]], folds: Sequence[Array], progress: Progress
+) -> list[Entry]:
+    """Score pairs of feature groups and a classifier on held-out samples; the best comes first."""
+    labels, names = study.samples.labels, list(study.classes.values())
+    confusions = np.zeros((len(rivals), len(names), len(names)), np.int64)
+    costs = np.zeros((len(rivals), 3))  # seconds to fit, seconds to predict, and bytes
+    slow = 0.4 * study.trains_resnet
+    for number, held in enumerate(folds):
+        step, began = part_of(progress, number / len(folds), 1 / len(folds)), time.perf_counter()
+        table = study.table(~held, part_of(step, 0, slow))
+        resnet_seconds = time.perf_counter() - began
+        for index, (groups, classifier) in enumerate(rivals):
+            began = time.perf_counter()
+            model = study.fit(table, groups, classifier, ~held, no_progress)
+            fitting = time.perf_counter() - began + resnet_seconds * model.recipe.uses("Deep")
+            planes = np.ascontiguousarray(table.columns(model.plane_names, held).T)
+            model.probabilities(planes[:, :1])  # which arranges the trees for their kernel
+            began = time.perf_counter()
+            said = model.probabilities(planes).argmax(axis=0)
+            predicting = time.perf_counter() - began
+            save_model(model, file := io.BytesIO())
+            costs[index] += fitting, predicting, file.getbuffer().nbytes
+            np.add.at(confusions[index], (labels[held], said), 1)
+            step(slow + (1 - slow) * (index + 1) / len(rivals))
+    costs /= len(folds), np.sum(folds) / 1e6, len(folds) * 1e6
+    entries = [
+        Entry(*rival, score(confusion, names), *cost)
+        for rival, confusion, cost in zip(rivals, confusions, costs.tolist(), strict=True)
+    ]
+    return sorted(entries, key=lambda entry: -(entry.scores.balanced_accuracy or 0))
+
+
+def _save(study: Study, best: Entry, method: str, path: Path) -> None:
+    everything = np.ones(len(study.samples), bool)
+    table = study.table(everything, no_progress) if "Deep" in best.features else study.shallow
+    model = study.fit(table, best.features, best.classifier, everything, no_progress)
+    checked = {"validated_by": f"{method}; chosen by that score", "validation": asdict(best.scores)}
+    save_model(replace(model, provenance={**model.provenance, **checked}), path)

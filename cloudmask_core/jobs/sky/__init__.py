@@ -1,1 +1,0 @@
-"""The three jobs on sky photos."""

@@ -1,0 +1,101 @@
+"""`sky classify`: photos and a model to a table and a layer of cloud types."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cloudmask_core.calling import job
+from cloudmask_core.io.files import existing
+from cloudmask_core.io.output import PAGES, Outputs
+from cloudmask_core.io.stream import thread_count
+from cloudmask_core.io.tables import class_key
+from cloudmask_core.masks.scores import Scores
+from cloudmask_core.options import SkyClassify
+from cloudmask_core.sky import report as pages
+from cloudmask_core.sky.albums import Album, read_album
+from cloudmask_core.sky.model import SkyModel, load_sky_model
+from cloudmask_core.sky.photos import Photo
+from cloudmask_core.sky.reading import each_photo, none_readable
+from cloudmask_core.sky.table import Row, write_photo_layer, write_photo_table
+from cloudmask_core.sky.verdicts import MOST_SHOWN, Verdicts
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class SkyClassifyResult:
+    """`photos` counts those given each class. `skipped` gives causes by file.
+
+    `scores` are of the photos that came labelled with one of the model's classes, if any did.
+    """
+
+    output: str
+    layer: str | None
+    report: str | None
+    photos: dict[str, int]
+    skipped: dict[str, str]
+    scores: Scores | None
+
+
+@job(SkyClassify)
+def sky_classify(options: SkyClassify) -> SkyClassifyResult:
+    """Write a CSV of the photos in a folder and below it, or of those that a table or layer lists.
+
+    `layer` gets the same rows as a GeoPackage. `circle` overrules the model's crop.
+    """
+    loaded = load_sky_model(existing(options.model))
+    album, crop = (
+        read_album(options.photos, options.path_field, options.field),
+        loaded.circle if options.circle is None else options.circle,
+    )
+    skipped: dict[str, str] = {}
+    with Outputs([options.model, album.source, *album.classes]) as outputs:
+        table = outputs.add(options.output, (".csv",))
+        points = outputs.add(options.layer, (".gpkg",)) if options.layer else None
+        page = outputs.add(options.report, PAGES) if options.report else None
+        with loaded.descriptor.running() as describe:
+
+            def work(photo: Photo) -> tuple[str, float, str | None, float | None, float | None]:
+                (label,), (confidence,) = loaded.head.classify(describe(photo.pixels)[None])
+                east, north = photo.place or (None, None)
+                return loaded.classes[label], float(confidence), photo.time, east, north
+
+            found = each_photo(
+                dict.fromkeys(album.classes, crop),
+                work,
+                skipped,
+                thread_count(options.threads),
+                options.progress,
+            )
+            rows = [Row(str(path), *said) for path, said in found]
+        if not rows:
+            raise none_readable(album.source, skipped)
+        write_photo_table(table, rows)
+        if points:
+            write_photo_layer(points, rows, loaded.classes)
+        counts = dict.fromkeys(loaded.classes, 0) | Counter(row.name for row in rows)
+        verdicts = _judged(loaded, album, rows)
+        if page:
+            unsure = sorted(rows, key=lambda row: row.confidence)[:MOST_SHOWN]
+            shown = [pages.Shown(Path(r.file), crop, r.name, r.confidence, None) for r in unsure]
+            mistakes = verdicts.mistakes(lambda _: crop)
+            pages.write_classification(page, counts, verdicts.scores, mistakes, shown, skipped)
+    files = outputs.final(table), outputs.final_if(points), outputs.final_if(page)
+    return SkyClassifyResult(*files, counts, skipped, verdicts.scores)
+
+
+def _judged(model: SkyModel, album: Album, rows: list[Row]) -> Verdicts:
+    numbers = {class_key(name): number for number, name in enumerate(model.classes)}
+    paths = [Path(row.file) for row in rows]
+    labels = np.array([numbers.get(class_key(album.classes[path]), -1) for path in paths])
+    if (labels >= 0).any() and (
+        strange := {album.classes[paths[n]] for n in np.flatnonzero(labels < 0)} - {""}
+    ):
+        log.warning("Not scored, as the model has no such class: %s.", ", ".join(sorted(strange)))
+    said = np.array([model.classes.index(row.name) for row in rows])
+    known, verdicts = labels >= 0, Verdicts(model.classes, paths, labels)
+    verdicts.add(known, said[known], np.array([row.confidence for row in rows])[known])
+    return verdicts

@@ -1,0 +1,1 @@
+"""Masks and labels in files, read as classes on any grid."""

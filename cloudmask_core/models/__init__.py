@@ -1,0 +1,1 @@
+"""The model file, its networks, trees and linear heads, and the bundled models."""

@@ -1,0 +1,32 @@
+"""The models that come with the package (docs/model-card.md)."""
+
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path
+
+from cloudmask_core.features.network import Network
+from cloudmask_core.models.model import Model, load_model
+from cloudmask_core.sensors.missions import SWIR1
+
+FOLDER = Path(__file__).with_name("bundled")
+FOUR_BANDS, SWIR = "starter-4band.cloudmask", "starter-swir.cloudmask"
+RESNET = "starter-resnet.cloudmask"  # group Deep, before any training of a user's
+
+
+def starter_for(bands: Collection[str]) -> Path:
+    """Return the bundled model that makes the most of these bands."""
+    return FOLDER / (SWIR if SWIR1 in bands else FOUR_BANDS)
+
+
+@cache
+def load_starter(path: Path) -> Model:
+    """Load a bundled model once."""
+    return load_model(path)
+
+
+def starter_network() -> Network:
+    """Return the weights of feature group N, which both models share."""
+    network = load_starter(FOLDER / FOUR_BANDS).recipe.network
+    if network is None:
+        raise ValueError("the bundled model has no network")
+    return network

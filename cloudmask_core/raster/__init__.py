@@ -1,1 +1,0 @@
-"""Grids, streams and files: what every layer needs to handle a large raster."""

@@ -1,0 +1,1 @@
+"""What each mission's bands and products are."""

@@ -1,0 +1,58 @@
+"""Sentinel-2's band names, as people and archives spell them."""
+
+import re
+from collections.abc import Iterable, Sized
+
+from cloudmask_core.declaring import spell
+from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.sensors.missions import NARROW_NIR, ROLE_NAMES, ROLES
+
+_COMMON_NAMES = {name: role for role, names in ROLE_NAMES.items() for name in names.split()}
+_NUMBERED = {
+    spelling: band
+    for band in ROLES
+    for spelling in (band.lower(), "b" + band[1:].lstrip("0").lower())
+} | {"b08a": NARROW_NIR}
+# Words that make a name that of a band's quality flags or angles, or of a mask of cirrus.
+_ABOUT_A_BAND = {"msk", "detfoo", "qualit", "zenith", "azimuth"}
+_FLAGS = {"mask", "flag", "qa", "qa60", "classi", "cloud", "clouds", "prob", "probability", "scl"}
+
+
+def band_in(text: str | None) -> str | None:
+    """Return the one band that a description or a file name names, if there is just one."""
+    words = re.findall(r"[a-z0-9]+", re.sub(r"red[ _-]edge[ _-]?", "rededge", (text or "").lower()))
+    if _ABOUT_A_BAND.intersection(words):
+        return None
+    flagged = _FLAGS.intersection(words) and "cirrus" in words
+    for spellings in (_NUMBERED, {} if flagged else _COMMON_NAMES):
+        if found := {spellings[word] for word in words if word in spellings}:
+            return found.pop() if len(found) == 1 else None
+    return None
+
+
+def split_names(names: str | Iterable[str]) -> list[str]:
+    """Return the words of a user's list."""
+    return re.findall(r"[^\s,;+]+", names) if isinstance(names, str) else list(map(str, names))
+
+
+def parse_bands(names: str | Iterable[str], option: str, gaps: bool = False) -> list[str]:
+    """Return standard names for a user's list. With `gaps`, SCL and `-` become empty names."""
+    bands = []
+    for word in split_names(names):
+        band = band_in(word) or ""
+        if not band and not (gaps and word.upper() in ("-", "SCL")):
+            raise CloudmaskError(
+                f"{spell(option)} names '{word}', which is none of {', '.join(ROLES)}."
+            )
+        if band and band in bands:
+            raise CloudmaskError(f"{spell(option)} names {band} twice.")
+        bands.append(band)
+    if not any(bands):
+        raise CloudmaskError(f"{spell(option)} names no band.")
+    return bands
+
+
+def check_count(scene: str, count: int, names: Sized) -> None:
+    """Refuse a list of names that is not as long as the scene has bands."""
+    if len(names) != count:
+        raise CloudmaskError(f"{scene} has {count} bands, but {spell('bands')} names {len(names)}.")

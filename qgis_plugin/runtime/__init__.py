@@ -1,0 +1,1 @@
+"""Set-up, the interpreter, and the process in which the core runs."""
