@@ -37,7 +37,7 @@ def mask_array(options: MaskArray) -> Array:
     size, shape = options.pixel_size, values.shape[1:]
     grid = Grid(None, Affine.identity(), shape[1], shape[0], (size, size))
     settings = AreaOptions(**options.values_for(AreaOptions))
-    return _mask("The array", values, names, grid, {"nodata": options.nodata}, settings)
+    return _mask("the array", values, names, grid, {"nodata": options.nodata}, settings)
 
 
 @job(MaskXarray)
@@ -91,7 +91,7 @@ def _mask(
     codes = np.zeros((window.height, window.width), np.uint8)
     kind = np.result_type(*planes)
     if kind.kind not in "uif":
-        raise CloudmaskError(f"{label} holds values of type {kind}, not numbers.")
+        raise CloudmaskError(f"The values of {label} are of type {kind}, not numbers.")
     place = {"crs": grid.crs or CRS(), "transform": grid.transform, "nodata": tags.get("nodata")}
     size = {"count": len(names), "height": grid.height, "width": grid.width}
     kind = np.promote_types(kind, np.float32) if kind.kind == "f" else kind

@@ -93,7 +93,7 @@ class Cube:
         first, (y, x) = self._first, self._axes
         outer, shape = first.dims[:-2], (grid.height, grid.width)
         indexes = [first[dimension].values for dimension in outer]
-        labels = [" ".join(["The cube", *(str(v)[:19] for v in at)]) for at in product(*indexes)]
+        labels = [" at ".join(["the cube", *(str(v)[:10] for v in at)]) for at in product(*indexes)]
         labelled = np.reshape(labels, (*first.shape[:-2], 1, 1))
         planes = [band.data for band in self._bands]
         each = partial(_each_date, work=work, shared=shared, size=shape)
