@@ -8,7 +8,7 @@ from typing import Any, cast
 from cloudmask_core.declaring import RUNNING, Options
 from cloudmask_core.io.files import named
 from cloudmask_core.io.gdal import gdal_settings
-from cloudmask_core.io.stream import thread_count
+from cloudmask_core.io.stream import THREADS, thread_count
 from cloudmask_core.options import RunOptions
 
 INPUTS = ("scene", "scenes", "mask", "masks", "references", "labels")  # kinds that may be open
@@ -21,7 +21,7 @@ def running[O: RunOptions](kind: type[O], *arguments: Any, **keywords: Any) -> I
         given = kind(*arguments, **keywords)
         inputs = [name for name, declared in kind.declared.items() if declared.kind in INPUTS]
         options = given.but(**{name: named(name, getattr(given, name)) for name in inputs})
-        with gdal_settings(thread_count(options.threads)):
+        with gdal_settings(), THREADS.set(thread_count(options.threads)):
             yield options
 
 

@@ -81,6 +81,18 @@ def _rare(kind: str, label: str, help: str, default: Any = None, **details: Any)
     return option(kind, label, help, default, advanced=True, **details)
 
 
+def _number(label: str, help: str, limits: Any, default: Any = None, **details: Any) -> Any:
+    return _rare("number", label, help, default, limits=limits, **details)
+
+
+def _integer(label: str, help: str, limits: Any, default: Any = None, **details: Any) -> Any:
+    return _rare("integer", label, help, default, limits=limits, **details)
+
+
+def _choice(label: str, help: str, choices: Any, default: Any = None) -> Any:
+    return _rare("choice", label, help, default, choices=choices)
+
+
 SCENE = option("scene", "Sentinel-2 scene", f"{_SCENE} Or a file a band.", flag="", key="INPUT")
 MASK = option("mask", "Mask", _MASK)
 LABELS = option(
@@ -94,9 +106,7 @@ MODEL = option(
     "file", "Model", f"One that you trained or refined{_UNSET}a bundled one.", suffix=".cloudmask"
 )
 REPORT = _output("Report", ".html")
-RESOLUTION = _rare(
-    "number", "Resolution (m)", f"The mask's pixel size{_UNSET}the scene's.", limits=(1, 10_000)
-)
+RESOLUTION = _number("Resolution (m)", f"The mask's pixel size{_UNSET}the scene's.", (1, 10_000))
 BUFFER = option(
     "number", "Buffer (m)", "Grows cloud and shadow by this distance.", 0, limits=(0, 20_000)
 )
@@ -117,26 +127,15 @@ CLASSIFIER = option(
         "resnet": "ResNet (needs torch)",
     },
 )
-SAMPLES = _rare(
-    "integer",
-    "Pixels to train on",
-    "The most that are drawn from the labels.",
-    200_000,
-    limits=(100, 5e6),
+SAMPLES = _integer(
+    "Pixels to train on", "The most that are drawn from the labels.", (100, 5e6), 200_000
 )
-SEED = _rare(
-    "integer",
-    "Random seed",
-    "The same seed and inputs give the same result.",
-    0,
-    limits=(0, 2**31 - 1),
-)
+SEED = _integer("Random seed", "The same seed and inputs give the same result.", (0, 2**31 - 1), 0)
 TARGET = option("photos", "New camera", _PHOTOS)
-CIRCLE = _rare(
-    "number",
+CIRCLE = _number(
     "Fisheye circle (%)",
     "Keeps a centred disc, whose diameter is this share of the shorter side; 0 keeps all.",
-    limits=CIRCLES,
+    CIRCLES,
     off=True,
     bare=100.0,
 )
@@ -149,11 +148,8 @@ def _no_progress(done: float) -> None:
 class RunOptions(Options):
     """What every job takes."""
 
-    threads: int | None = _rare(
-        "integer",
-        "Threads",
-        f"They never change a result{_UNSET}or 0, one a core, up to 8.",
-        limits=(0, 256),
+    threads: int | None = _integer(
+        "Threads", f"They never change a result{_UNSET}or 0, one a core, up to 8.", (0, 256)
     )
     progress: Callable[[float], None] = option(
         "python", "", "Is called with the share that is done.", _no_progress
@@ -163,11 +159,10 @@ class RunOptions(Options):
 class RasterOptions(RunOptions):
     """For reading any raster."""
 
-    pixel_size: float | None = _rare(
-        "number",
+    pixel_size: float | None = _number(
         "Pixel size (m), if not georeferenced",
         "Needed only for a raster without a CRS.",
-        limits=(0.1, 10_000),
+        (0.1, 10_000),
     )
 
 
@@ -188,25 +183,22 @@ class SceneOptions(RasterOptions):
         "Band names, if the raster has none",
         f"In the raster's order, such as {','.join(DEFAULT_BANDS)}. A dash skips a band.",
     )
-    scale: float | None = _rare(
-        "number",
+    scale: float | None = _number(
         "Value for a reflectance of 1",
         f"Such as 10000 or 65535; its inverse means the same{_UNSET}it comes from the scene.",
-        limits=(1e-6, 1e6),
+        (1e-6, 1e6),
     )
-    level: str = _rare(
-        "choice",
+    level: str = _choice(
         "Processing level",
         "Top of atmosphere (L1C) or surface (L2A). A model trained on one refuses the other.",
+        {"auto": "Automatic", **{level: level.upper() for level in LEVELS}},
         "auto",
-        choices={"auto": "Automatic", **{level: level.upper() for level in LEVELS}},
     )
-    sensor: str = _rare(
-        "choice",
+    sensor: str = _choice(
         "Sensor",
         "Whose numbers the bands' names are, where the file's name would mislead.",
+        {"auto": "Automatic", **{k: s.title for k, s in SENSORS.items() if s.roles}},
         "auto",
-        choices={"auto": "Automatic", **{k: s.title for k, s in SENSORS.items() if s.roles}},
     )
 
 
@@ -222,12 +214,11 @@ class MaskingOptions(SceneOptions):
         limits=(1, 99),
     )
     buffer: float = BUFFER
-    min_area: float = _rare(
-        "number",
+    min_area: float = _number(
         "Smallest patch (m²)",
         "Smaller specks of cloud or shadow, and gaps in them, are removed before the buffer.",
+        (0, 1e9),
         0,
-        limits=(0, 1e9),
     )
     resolution: float | None = RESOLUTION
 
@@ -255,19 +246,17 @@ class PredictOptions(AreaOptions):
 class MaskOptions(RasterOptions):
     """For reading a mask of any program's."""
 
-    scl_dark: str = _rare(
-        "choice",
+    scl_dark: str = _choice(
         "Sen2Cor's 2 counts as",
         "Dark features; since 2022, terrain shadow.",
+        ("clear", "shadow", "nodata"),
         "clear",
-        choices=("clear", "shadow", "nodata"),
     )
-    scl_unclassified: str = _rare(
-        "choice",
+    scl_unclassified: str = _choice(
         "Sen2Cor's 7 counts as",
         "Unclassified pixels, often at cloud edges.",
+        ("clear", "cloud", "nodata"),
         "clear",
-        choices=("clear", "cloud", "nodata"),
     )
 
 
@@ -282,23 +271,21 @@ class FlagOptions(MaskOptions):
 class RecipeOptions(SceneOptions):
     """What decides the features. One that is not set is left to the preset, or else to the job."""
 
-    preset: str = _rare(
-        "choice",
+    preset: str = _choice(
         "Preset",
         "The paper's is four bands at 60 m, DOS1, S+B+G+M and the patch ResNet. Options overrule "
         "it.",
+        ("default", "paper"),
         "default",
-        choices=("default", "paper"),
     )
     use_bands: str | Sequence[str] | None = USE_BANDS
     resolution: float | None = RESOLUTION.but(
         help=f"To work at{_UNSET}{TRAINING_RESOLUTION:g} m, or for a stack the scene's."
     )
-    correction: str | None = _rare(
-        "choice",
+    correction: str | None = _choice(
         "Haze correction",
         "DOS1 subtracts each band's darkest value, and can erase thin cloud.",
-        choices=CORRECTIONS,
+        CORRECTIONS,
     )
 
 
@@ -307,23 +294,17 @@ class StudyOptions(RecipeOptions):
 
     legend: str | Sequence[str | None] | None = LEGEND.but(label="Legend of the labels", many=True)
     field: str | None = FIELD
-    resnet_form: str | None = _rare(
-        "choice",
-        "Form of the ResNet",
-        f"The paper's is patch, which is slow{_UNSET}dense.",
-        choices=RESNET_FORMS,
+    resnet_form: str | None = _choice(
+        "Form of the ResNet", f"The paper's is patch, which is slow{_UNSET}dense.", RESNET_FORMS
     )
     samples: int = SAMPLES
-    rounds: int = _rare(
-        "integer",
+    rounds: int = _integer(
         "Rounds",
         "Boosting rounds, or trees of a forest. A ResNet takes five steps a round.",
+        (1, 1000),
         100,
-        limits=(1, 1000),
     )
-    folds: int = _rare(
-        "integer", "Validation folds", "0 skips the validation.", 3, limits=(2, 50), off=True
-    )
+    folds: int = _integer("Validation folds", "0 skips the validation.", (2, 50), 3, off=True)
     seed: int = SEED
 
 
@@ -350,53 +331,35 @@ class SkyOptions(PhotoOptions):
             "paper": "The paper's: TDLBP + WML",
         },
     )
-    descriptor: str | None = _rare(
-        "choice",
-        "Descriptor",
-        f"Only lbp does without torch{_UNSET}the method's.",
-        choices=DESCRIPTORS,
+    descriptor: str | None = _choice(
+        "Descriptor", f"Only lbp does without torch{_UNSET}the method's.", DESCRIPTORS
     )
-    metric: str | None = _rare(
-        "choice",
-        "Metric",
-        f"All but linear take the nearest neighbour{_UNSET}the method's.",
-        choices=METRICS,
+    metric: str | None = _choice(
+        "Metric", f"All but linear take the nearest neighbour{_UNSET}the method's.", METRICS
     )
-    backbone: str = _rare(
-        "choice", "Network of TDLBP", "The paper uses VGG-19.", "vgg19", choices=BACKBONES
-    )
+    backbone: str = _choice("Network of TDLBP", "The paper uses VGG-19.", BACKBONES, "vgg19")
     weights: Path | None = _rare(
         "file", "VGG weights", f"A .pth or .safetensors file{_UNSET}they are downloaded once."
     )
     layers: str | int | Sequence[int] = _rare(
         "text", "VGG convolutions", "One or more, such as 3,4.", "4"
     )
-    parts: int = _rare(
-        "integer", "Part summing maps (K)", "1, 2, 4, 8, 16, 32 or 64.", 8, limits=(1, 64)
-    )
-    scaling: str = _rare(
-        "choice",
+    parts: int = _integer("Part summing maps (K)", "1, 2, 4, 8, 16, 32 or 64.", (1, 64), 8)
+    scaling: str = _choice(
         "Histograms",
         "As counts, as shares of each region, or as their square root.",
+        SCALINGS,
         "counts",
-        choices=SCALINGS,
     )
-    rank: int = _rare(
-        "integer", "Eigenvectors (r)", "How many ML and WML keep.", 150, limits=(1, 10_000)
-    )
-    wml_form: str = _rare(
-        "choice",
+    rank: int = _integer("Eigenvectors (r)", "How many ML and WML keep.", (1, 10_000), 150)
+    wml_form: str = _choice(
         "Form of ML and WML",
         "As printed in the paper, or corrected; auto tries both.",
+        ("auto", "printed", "corrected"),
         "auto",
-        choices=("auto", "printed", "corrected"),
     )
-    fine_tune: int = _rare(
-        "integer",
-        "Epochs of fine-tuning VGG",
-        "Each takes minutes without a GPU.",
-        0,
-        limits=(0, 100),
+    fine_tune: int = _integer(
+        "Epochs of fine-tuning VGG", "Each takes minutes without a GPU.", (0, 100), 0
     )
     seed: int = SEED
     source_circle: float | None = CIRCLE.but(
@@ -425,9 +388,7 @@ class Predict(PredictOptions):
         "Also write a band for each class, before sensitivity and clean-up.",
     )
     uncertainty: Path | None = _output(
-        "Uncertainty",
-        ".tif",
-        "Also write 1 minus the gap between the two most probable classes.",
+        "Uncertainty", ".tif", "Also write 1 minus the gap between the two most probable classes."
     )
 
 
@@ -596,9 +557,7 @@ class SkyEvaluate(SkyOptions):
     source: Path = required(_SOURCE, kw_only=False)
     target: Path = required(TARGET, kw_only=False)
     output: Path = required(REPORT, kw_only=False)
-    draws: int = _rare(
-        "integer", "Draws", "How often the photos are halved at random.", 10, limits=(1, 100)
-    )
+    draws: int = _integer("Draws", "How often the photos are halved at random.", (1, 100), 10)
 
 
 class MaskArray(MaskingOptions):

@@ -75,7 +75,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     counts, columns = {form: Counter[str]() for form in FORMS}, ("right", "stops", "wrong")
     logging.disable(logging.WARNING)
-    with tempfile.TemporaryDirectory() as folder, gdal_settings(1):
+    with tempfile.TemporaryDirectory() as folder, gdal_settings():
         for names, values in chips(parser.parse_args().data):
             for form, (save, right) in FORMS.items():
                 scene = write(Path(folder, "scene.tif"), save(values), 20, names)

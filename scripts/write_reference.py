@@ -39,7 +39,10 @@ def _table(declared: Iterable[Option]) -> Iterator[str]:
 def reference() -> str:
     """Return the page."""
     lines, shown = [INTRODUCTION], list[Option]()
-    jobs = dict(options.JOBS, mask_array=options.MaskArray, mask_xarray=options.MaskXarray)
+    jobs: dict[str, type[Options]] = options.JOBS | {
+        "mask_array": options.MaskArray,
+        "mask_xarray": options.MaskXarray,
+    }
     for title, kind in (SHARED | jobs).items():
         lines += [f"## {title}", ""]
         if title in jobs:

@@ -11,11 +11,12 @@ from rasterio.windows import Window
 from cloudmask_core.arrays import Array, Planes
 from cloudmask_core.engine.sources import Source, cut
 from cloudmask_core.io.grid import Grid
-from cloudmask_core.io.stream import Progress, Strips
+from cloudmask_core.io.stream import Strips
 from cloudmask_core.io.taps import Taps, smooth_taps
 from cloudmask_core.masks import decision
 from cloudmask_core.masks.codes import Code
 from cloudmask_core.models.model import Model
+from cloudmask_core.options import MaskingOptions
 
 MOST_AHEAD = 6  # blocks that keep the threads busy while rows are written; each pins its inputs
 SHADOW_REACH = 6.5  # times a model's pixel size, past which it finds little of the shadow
@@ -46,13 +47,11 @@ class Classifying(ExitStack):
         classes: Mapping[int, str],
         grid: Grid,
         window: Window,
-        sensitivity: float,
-        threads: int,
-        progress: Progress,
+        options: MaskingOptions,
     ) -> None:
         super().__init__()
         self._source, self._model, self._grid, self._window = source, model, grid, window
-        self._codes, self._sensitivity, self._progress = list(classes), sensitivity, progress
+        self._codes, self._options = list(classes), options
         self._to = to = grid.pixels_in(source.work)
         rows, (left, right) = window.toranges()
         across = smooth_taps(left, right, to.a, to.c, source.work.width)
@@ -62,7 +61,7 @@ class Classifying(ExitStack):
         self._columns = across.counted_from(first.col_off)
         self._in_a_row = sum(block.row_off == first.row_off for block in blocks)
         ahead = min(self._in_a_row, MOST_AHEAD)
-        results = source.map(self._classify, model.plane_names, blocks, threads, ahead)
+        results = source.map(self._classify, model.plane_names, blocks, ahead)
         self._results = self._counted(self.enter_context(closing(results)), len(blocks))
         self._strips = Strips(self._join, first.row_off, needed.toranges()[0][1], first.height)
 
@@ -73,7 +72,7 @@ class Classifying(ExitStack):
         if self._to.is_identity:
             return codes[:, self._columns.span[0] :]
         mask = decision.decide_on_grid(
-            probabilities, codes, rows, self._columns, self._codes, self._sensitivity
+            probabilities, codes, rows, self._columns, self._codes, self._options.sensitivity
         )
         self._blank(mask, top, Code.NODATA)
         return mask
@@ -94,12 +93,12 @@ class Classifying(ExitStack):
                 probabilities[known.index(Code.GROUND)] += probabilities[known.index(Code.SHADOW)]
                 probabilities = np.delete(probabilities, known.index(Code.SHADOW), axis=0)
             strip[:-1] = decision.quantise(probabilities, valid)
-            strip[-1] = decision.decide(strip[:-1], self._codes, self._sensitivity)
+            strip[-1] = decision.decide(strip[:-1], self._codes, self._options.sensitivity)
         return strip
 
     def _counted(self, results: Iterator[Array], total: int) -> Iterator[Array]:
         for done, result in enumerate(results, 1):
-            self._progress(done / total)
+            self._options.progress(done / total)
             yield result
 
     def _join(self, top: int, bottom: int) -> Array:

@@ -17,7 +17,7 @@ from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.files import PathName, existing
 from cloudmask_core.io.grid import Grid, tiles
 from cloudmask_core.io.output import TILE, strip_height
-from cloudmask_core.io.stream import Strips, thread_count
+from cloudmask_core.io.stream import Strips
 from cloudmask_core.masks.cleanup import Cleanup
 from cloudmask_core.models.model import Model, load_model
 from cloudmask_core.models.starter import load_starter, starter_for
@@ -56,9 +56,8 @@ class Masker:
                 write(rows.probabilities(start, stop)[..., columns], part)
             return mask
 
-        settings = options.sensitivity, thread_count(options.threads), options.progress
         model = self.source, self._model, self.classes
-        with Classifying(*model, self._whole, wider, *settings) as rows:
+        with Classifying(*model, self._whole, wider, options) as rows:
             strips = Strips(make, first, last, TILE)
             for part in tiles(self.grid.whole, strip_height(cleanup.halo), window.width):
                 start = top + part.row_off

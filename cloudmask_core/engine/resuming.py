@@ -61,7 +61,7 @@ def state(scene: str, options: SceneOptions) -> str:
     if address(scene):
         return digest(identity(scene))
     try:
-        with gdal_settings(1):
+        with gdal_settings():
             found = find_input(scene, options)
             files = sorted(set(files_behind(found.files)))
             # QGIS writes statistics and pyramids when it merely shows a file, so what counts is

@@ -51,12 +51,7 @@ class Source(ABC):
 
     @abstractmethod
     def map[T](
-        self,
-        work: Work[T],
-        names: Sequence[str],
-        blocks: Sequence[Window],
-        threads: int,
-        ahead: int = 0,
+        self, work: Work[T], names: Sequence[str], blocks: Sequence[Window], ahead: int = 0
     ) -> Generator[T]:
         """Yield `work` of each of `cut`'s blocks, in order. Close the iterator when done."""
 
@@ -123,12 +118,7 @@ class SceneSource(Source):
         return other
 
     def map[T](
-        self,
-        work: Work[T],
-        names: Sequence[str],
-        blocks: Sequence[Window],
-        threads: int,
-        ahead: int = 0,
+        self, work: Work[T], names: Sequence[str], blocks: Sequence[Window], ahead: int = 0
     ) -> Generator[T]:
         """Read each row of blocks on the pool, while the row before it is being worked on."""
         maker = PlaneMaker(self._recipe, names)
@@ -141,7 +131,7 @@ class SceneSource(Source):
         height, width = blocks[0].height + 2 * halo, blocks[0].width + 2 * halo
         left_over = MOST_VALUES - 2 * height * (right - left) * len(maker.bands)
         planes = len(names) + NETWORK_PLANES * bool(self._recipe.network)
-        threads = min(threads, max(2, left_over // (height * width * planes)))
+        threads = max(2, left_over // (height * width * planes))
 
         def run(block: Window, parts: list[Planes]) -> T:
             start = block.col_off - halo - left

@@ -71,12 +71,7 @@ class Stack(Source):
         )
 
     def map[T](
-        self,
-        work: Work[T],
-        names: Sequence[str],
-        blocks: Sequence[Window],
-        threads: int,
-        ahead: int = 0,
+        self, work: Work[T], names: Sequence[str], blocks: Sequence[Window], ahead: int = 0
     ) -> Generator[T]:
         """Blocks are read here and not ahead: a block of planes is large."""
         indexes = [self.recipe.names.index(name) + 1 for name in names]
@@ -89,7 +84,7 @@ class Stack(Source):
                 self.holes.mark(missing, self.grid.crop(block))
                 yield partial(work, block, planes, ~missing)
 
-        with Raster(self.path) as dataset, Workers(threads) as workers:
+        with Raster(self.path) as dataset, Workers() as workers:
             yield from workers.in_order(tasks())
 
 

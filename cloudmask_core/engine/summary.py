@@ -37,7 +37,7 @@ class SceneOutcome:
 
 def write_summary(folder: Path, outcomes: Mapping[Path, SceneOutcome]) -> Path:
     """Write a row for each scene of this run, given by its mask, and for every other mask there."""
-    with gdal_settings(1):
+    with gdal_settings():
         others = dict(_other_masks(folder, outcomes))
     listed = [
         replace(each, mask=str(mask), percentages=others.pop(mask).percentages)

@@ -86,8 +86,7 @@ class Cube:
         return Grid.measured(crs, transform, width, height, size or math.sqrt(-down * across))
 
     def map(self, work: Callable[..., Array], shared: Sequence[Any], grid: Grid) -> Any:
-        """Return a DataArray of bytes on `grid`, from `work(label, bands, *shared)` of each "
-        "date."""
+        """Return a DataArray of bytes on `grid`, from each date's `work(label, bands, *shared)`."""
         import xarray  # noqa: PLC0415
 
         first, (y, x) = self._first, self._axes
@@ -105,7 +104,7 @@ class Cube:
             ]
             chunks = (*blocks[0].chunks[:-2], *((side,) for side in shape))
             meta = np.empty((0,) * first.ndim, np.uint8)
-            data = da.map_blocks(each, *blocks, chunks=chunks, meta=meta, token="cloudmask")
+            data = da.map_blocks(each, *blocks, chunks=chunks, meta=meta)
             data = data.rechunk(first.chunks) if grid == self.grid else data
         else:
             data = each(labelled, *planes)

@@ -14,7 +14,6 @@ from cloudmask_core.errors import without_secrets
 from cloudmask_core.io import remote
 
 CACHE_BYTES = 48 << 20  # readers keep their own strips, so GDAL's share can stay small
-THREADS = "CLOUDMASK_THREADS"  # the job's, kept among the settings
 SETTINGS = {
     # Errors on GDAL's own threads are lost, and the pixels that failed come back as data.
     "GDAL_NUM_THREADS": 1,
@@ -30,11 +29,11 @@ SETTINGS = {
 
 
 @contextmanager
-def gdal_settings(threads: int) -> Iterator[None]:
-    """Bound GDAL's memory and threads while a job runs."""
+def gdal_settings() -> Iterator[None]:
+    """Bound GDAL's memory, and stop its threads, while a job runs."""
     with (
         warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-        rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES, **SETTINGS, **{THREADS: threads}),
+        rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES, **SETTINGS),
     ):
         yield
 
@@ -43,11 +42,6 @@ def current_settings() -> dict[str, object]:
     """Return this thread's settings, for another thread: rasterio keeps them apart."""
     own = rasterio.env.getenv() if rasterio.env.hasenv() else {}
     return {name: value for name, value in own.items() if name != "GDAL_CACHEMAX"} | SETTINGS
-
-
-def job_threads() -> int:
-    """Return the threads that the running job may use."""
-    return int(str(current_settings().get(THREADS, 1)))
 
 
 class _Listener(logging.Filter, threading.local):

@@ -16,11 +16,12 @@ from rasterio.errors import RasterioError
 from cloudmask_core import __version__
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.files import PathName, check_encoding
-from cloudmask_core.io.gdal import as_rasterio_errors, job_threads
+from cloudmask_core.io.gdal import as_rasterio_errors
 from cloudmask_core.io.grid import Grid
 from cloudmask_core.io.origins import files_behind
 from cloudmask_core.io.raster import Raster
 from cloudmask_core.io.staging import staging_folder
+from cloudmask_core.io.stream import THREADS
 
 TILE = 256
 PAGES = (".html", ".htm")
@@ -153,7 +154,7 @@ def create_raster(
         "compress": "deflate",
         "zlevel": 1,
         "bigtiff": "if_safer",
-        "num_threads": job_threads(),
+        "num_threads": THREADS.get(),
     }
     try:
         with (
@@ -194,11 +195,7 @@ def _check_whole(path: Path) -> None:
 
 @contextmanager
 def create_class_raster(
-    path: Path,
-    grid: Grid,
-    classes: Classes,
-    nodata: int,
-    tags: Mapping[str, str],
+    path: Path, grid: Grid, classes: Classes, nodata: int, tags: Mapping[str, str]
 ) -> Iterator[Any]:
     """Open a byte raster for writing, with a name and a colour for each value."""
     names = {code: name for code, (name, _) in classes.items()}

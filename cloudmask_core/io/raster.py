@@ -20,7 +20,7 @@ from cloudmask_core.arrays import Array
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io import gdal, remote, zips
 from cloudmask_core.io.files import LENT, PathName, check_encoding, existing
-from cloudmask_core.io.stream import Workers
+from cloudmask_core.io.stream import THREADS, Workers
 
 ALPHA_NAMES = ("alpha", "datamask")  # the second is Sentinel Hub's
 SLOW_DRIVERS = ("JP2", "VRT")  # whose reading is shared out over our threads
@@ -41,7 +41,7 @@ class Raster(ExitStack):
         if not self.path.startswith("/vsi"):
             existing(path)
         check_encoding(path)
-        self._settings, self.threads = gdal.current_settings(), gdal.job_threads()
+        self._settings = gdal.current_settings()
         self._remote = remote.is_remote(self.path)
         self._idle: SimpleQueue[Any] = SimpleQueue()  # a dataset serves one thread at a time
         self._dataset = self._guarded(lambda dataset: dataset.mask_flag_enums and dataset)
@@ -92,7 +92,7 @@ class Raster(ExitStack):
 
         tasks = [partial(self._guarded, partial(fill, *span)) for span in self._spans(window)]
         if tasks[1:]:
-            with Workers(self.threads) as workers:
+            with Workers() as workers:
                 list(workers.in_order(tasks, len(tasks)))
         else:
             tasks[0]()
@@ -119,7 +119,7 @@ class Raster(ExitStack):
         left, right = window.toranges()[1]
         tile = self.block_shapes[0][1]
         step = max(PIECE >> self._level, tile) // tile * tile
-        if self.threads == 1 or not self.driver.startswith(SLOW_DRIVERS):
+        if THREADS.get() == 1 or not self.driver.startswith(SLOW_DRIVERS):
             return [(left, right)]
         return [
             (max(x, left), min(x + step, right)) for x in range(left - left % step, right, step)

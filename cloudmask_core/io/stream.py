@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from cloudmask_core.arrays import Array
 Progress = Callable[[float], None]  # called with the share of the work that is done, 0 to 1
 
 DEFAULT_MAX_THREADS = 8  # each thread holds a block of planes, so memory grows with them
+THREADS = ContextVar("THREADS", default=1)  # those that the running job may use
 
 
 def no_progress(done: float) -> None:
@@ -33,9 +34,9 @@ def thread_count(threads: int | None) -> int:
 class Workers(ThreadPoolExecutor):
     """A pool that hands results back in order and never runs far ahead of their reader."""
 
-    def __init__(self, threads: int) -> None:
-        super().__init__(threads)
-        self.threads = threads
+    def __init__(self, most: int | None = None) -> None:
+        self.threads = min(THREADS.get(), most or THREADS.get())
+        super().__init__(self.threads)
 
     def __exit__(self, *_: object) -> None:
         self.shutdown(cancel_futures=True)

@@ -9,36 +9,24 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from cloudmask_core.jobs.apply import apply
-    from cloudmask_core.jobs.binarize import binarize
-    from cloudmask_core.jobs.compare import compare
-    from cloudmask_core.jobs.doctor import doctor
-    from cloudmask_core.jobs.features import features
-    from cloudmask_core.jobs.predict import predict
-    from cloudmask_core.jobs.predict_folder import predict_folder
-    from cloudmask_core.jobs.rank import rank
-    from cloudmask_core.jobs.refine import refine
-    from cloudmask_core.jobs.sky_classify import sky_classify
-    from cloudmask_core.jobs.sky_evaluate import sky_evaluate
-    from cloudmask_core.jobs.sky_train import sky_train
-    from cloudmask_core.jobs.train import train
+from cloudmask_core.options import JOBS
 
-__all__ = [
-    "apply",
-    "binarize",
-    "compare",
-    "doctor",
-    "features",
-    "predict",
-    "predict_folder",
-    "rank",
-    "refine",
-    "sky_classify",
-    "sky_evaluate",
-    "sky_train",
-    "train",
-]
+if TYPE_CHECKING:
+    from cloudmask_core.jobs.apply import apply as apply
+    from cloudmask_core.jobs.binarize import binarize as binarize
+    from cloudmask_core.jobs.compare import compare as compare
+    from cloudmask_core.jobs.doctor import doctor as doctor
+    from cloudmask_core.jobs.features import features as features
+    from cloudmask_core.jobs.predict import predict as predict
+    from cloudmask_core.jobs.predict_folder import predict_folder as predict_folder
+    from cloudmask_core.jobs.rank import rank as rank
+    from cloudmask_core.jobs.refine import refine as refine
+    from cloudmask_core.jobs.sky_classify import sky_classify as sky_classify
+    from cloudmask_core.jobs.sky_evaluate import sky_evaluate as sky_evaluate
+    from cloudmask_core.jobs.sky_train import sky_train as sky_train
+    from cloudmask_core.jobs.train import train as train
+
+__all__ = sorted([*JOBS, "doctor"])
 
 
 class _Jobs(ModuleType):

@@ -52,9 +52,7 @@ def apply(options: Apply) -> ApplyResult:
         names, scales, offsets, units, tags = zip(*stored.bands, strict=True)
         about = stored.tags | {MASKED_TAG: f"{group.flagged}, from {reader.name}"}
         predictor = 3 if stored.dtype.kind == "f" else 2
-        counts = np.zeros(
-            3, np.int64
-        )  # valid in the options.scene; of those, flagged and uncovered
+        counts = np.zeros(3, np.int64)  # valid in the scene; of those, flagged and uncovered
         with create_raster(
             path, grid, names, stored.dtype.name, stored.nodata, about, predictor=predictor
         ) as file:
@@ -78,7 +76,6 @@ def apply(options: Apply) -> ApplyResult:
     _, masked, left_out = (100 * counts / counts[0]).round(3).tolist()
     if left_out >= 1:
         log.warning(
-            "The options.mask has no class for %.1f %% of the options.scene, which is nodata too.",
-            left_out,
+            "The mask has no class for %.1f %% of the scene, which is nodata too.", left_out
         )
     return ApplyResult(outputs.final(path), masked, left_out)

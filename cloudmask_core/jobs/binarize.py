@@ -8,7 +8,7 @@ import numpy as np
 from cloudmask_core.calling import job
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.output import Classes, Outputs, create_class_raster
-from cloudmask_core.io.stream import Workers, thread_count
+from cloudmask_core.io.stream import Workers
 from cloudmask_core.labels.flagging import Flagger
 from cloudmask_core.labels.opening import open_mask
 from cloudmask_core.masks.codes import LEGEND_TAG
@@ -31,10 +31,7 @@ class BinarizeResult:
 
 @job(Binarize)
 def binarize(options: Binarize) -> BinarizeResult:
-    """Write 1 where a mask has the classes of `grouping`, or is within `buffer` metres of them.
-
-    `mask` may be an L2A or a Theia product. Only those and Cloudmask's own masks need no `legend`.
-    """
+    """Write 1 where a mask has the classes of `grouping`, or is within `buffer` metres of them."""
     group = GROUPINGS[options.grouping]
     with open_mask(options.mask, options.legend, options) as reader:
         grid, flagger = reader.grid, Flagger(reader.grid, group, options.buffer)
@@ -48,7 +45,7 @@ def binarize(options: Binarize) -> BinarizeResult:
             path = outputs.add_raster(options.output)
             with (
                 create_class_raster(path, grid, group.palette, NODATA, tags) as file,
-                Workers(thread_count(options.threads)) as workers,
+                Workers() as workers,
             ):
                 results = workers.in_order(partial(flagger.read, reader.read_on, s) for s in strips)
                 for done, (strip, meanings) in enumerate(zip(strips, results, strict=True), 1):
@@ -59,8 +56,7 @@ def binarize(options: Binarize) -> BinarizeResult:
                     options.progress(done / len(strips))
             if not valid:
                 raise CloudmaskError(
-                    f"{reader.name} holds only nodata under the options.legend "
-                    f"'{reader.legend.name}'."
+                    f"{reader.name} holds only nodata under the legend '{reader.legend.name}'."
                 )
     nodata = 100 - 100 * valid / (grid.width * grid.height)
     return BinarizeResult(

@@ -16,7 +16,7 @@ from cloudmask_core.io.files import PathName
 from cloudmask_core.io.lists import listed, one_each
 from cloudmask_core.io.output import PAGES, Classes, Outputs, create_class_raster, is_ours
 from cloudmask_core.io.remote import shown
-from cloudmask_core.io.stream import part_of, thread_count
+from cloudmask_core.io.stream import part_of
 from cloudmask_core.labels.opening import open_labels, open_mask
 from cloudmask_core.labels.overlay import Overlay
 from cloudmask_core.masks.comparison import Figures, MaskerScores, headline, ranked, score_masker
@@ -55,11 +55,8 @@ class CompareResult:
 def compare(options: Compare) -> CompareResult:
     """Score masks against a raster, polygons or points, and write an HTML report.
 
-    For many scenes, give a list of references and, for each, a list of its masks with the maskers
-    in the same order. `legend` is one for all, or one a masker, and so are `names`.
-    `grouping` defaults to the one that the reference can express. `buffer` grows the flagged pixels
-    of every mask and of the reference alike, unless that is points. The second scene's
-    `disagreement` raster gets `_2` added to its name, and so on.
+    For many scenes, give a list of references and, for each, a list of its masks in the same order.
+    `buffer` grows the flagged pixels of every mask and of the reference, unless that is points.
     """
     references = listed(options.reference)
     rows = _by_scene(options.masks, len(references))
@@ -103,7 +100,7 @@ def compare(options: Compare) -> CompareResult:
                     create_class_raster(maps[number], overlay.grid, classes, NO_VERDICT, {})
                 )
                 step = part_of(options.progress, number / len(rows), 1 / len(rows))
-                counted.append(overlay.count(file, thread_count(options.threads), step))
+                counted.append(overlay.count(file, step))
 
         tallies = np.stack([scene.tallies for scene in counted], axis=1)
         maskers = [

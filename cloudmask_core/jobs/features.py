@@ -13,7 +13,6 @@ from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.features.recipe import Recipe
 from cloudmask_core.io.files import existing
 from cloudmask_core.io.output import Outputs, check_space, create_raster
-from cloudmask_core.io.stream import thread_count
 from cloudmask_core.models.model import load_model
 from cloudmask_core.models.recipes import chosen_recipe
 from cloudmask_core.models.starter import FOLDER, RESNET, load_starter
@@ -35,9 +34,7 @@ class FeaturesResult:
 def features(options: Features) -> FeaturesResult:
     """Write a float32 GeoTIFF of feature planes, tagged with its recipe.
 
-    It holds S+B+G+M of B02, B03, B04 and B08 on the scene's own grid, unless the options, the
-    preset or the recipe of `model` say otherwise. Deep comes from that model's ResNet, or else
-    from the bundled one.
+    Group Deep comes from the ResNet of `model`, or else from the bundled one.
     """
     native = Recipe(DEFAULT_BANDS, STACK_FEATURES, 0)
     usual = load_model(existing(options.model)).recipe if options.model else native
@@ -48,7 +45,7 @@ def features(options: Features) -> FeaturesResult:
         )
     product = find_input(options.scene, options)
     if isinstance(product, Stack):
-        raise CloudmaskError(f"{product.name} is a feature stack already: give a options.scene.")
+        raise CloudmaskError(f"{product.name} is a feature stack already: give a scene.")
     opened = open_scene(product, recipe.required, recipe.optional, options)
     size = opened.grid.coarsened(recipe.pixel_size).pixel_size
     source = SceneSource(opened, replace(recipe, pixel_size=recipe.pixel_size or size))
@@ -60,9 +57,7 @@ def features(options: Features) -> FeaturesResult:
         # Compressing floats takes longer than computing them, and saves little.
         with (
             create_raster(path, grid, names, "float32", np.nan, tags, compress=None) as stack,
-            closing(
-                source.map(lambda *block: block, names, blocks, thread_count(options.threads))
-            ) as results,
+            closing(source.map(lambda *block: block, names, blocks)) as results,
         ):
             tag_stack(stack, replace(recipe, pixel_size=size), source)
             for done, (window, planes, _) in enumerate(results, 1):

@@ -14,11 +14,7 @@ from cloudmask_core.engine.cover import Cover, StudyArea
 from cloudmask_core.engine.masker import Masker, Writer
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.grid import Grid
-from cloudmask_core.io.output import (
-    Outputs,
-    create_class_raster,
-    create_raster,
-)
+from cloudmask_core.io.output import Outputs, create_class_raster, create_raster
 from cloudmask_core.masks import decision
 from cloudmask_core.masks.codes import CLASS_COLOURS, LEGEND_TAG, Code
 from cloudmask_core.options import Predict

@@ -44,11 +44,7 @@ class RankResult:
 
 @job(Rank)
 def rank(options: Rank) -> RankResult:
-    """Validate every feature set with every classifier, and write an HTML report or a CSV.
-
-    `features` default to the 15 combinations of S, B, G and M, and Deep.
-    `best_model` gets the winner, fitted to all the samples.
-    """
+    """Validate every feature set with every classifier, and write an HTML report or a CSV."""
     sets = [
         parse_groups(s)
         for text in listed(options.features or [])
@@ -66,9 +62,7 @@ def rank(options: Rank) -> RankResult:
         study.draw(part_of(options.progress, 0, 0.05))
         kind, folds = study.folds()
         if not folds:
-            raise CloudmaskError(
-                "Ranking needs two folds or more, and options.labels in two places."
-            )
+            raise CloudmaskError("Ranking needs two folds or more, and labels in two places.")
         method = f"held-out {kind}, {len(folds)} folds"
         entries = contest(study, rivals, folds, part_of(options.progress, 0.05, 0.9))
         for path in filter(None, (report, sheet)):

@@ -10,7 +10,7 @@ from cloudmask_core.calling import job
 from cloudmask_core.engine.masker import open_with_model
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.output import Outputs
-from cloudmask_core.io.stream import part_of, thread_count
+from cloudmask_core.io.stream import part_of
 from cloudmask_core.masks.codes import Code, Meaning
 from cloudmask_core.masks.legends import meaning_of, name_of
 from cloudmask_core.models.model import Model, save_model
@@ -51,16 +51,14 @@ def refine(options: Refine) -> RefineResult:
         kinds = sorted(pair.legend.meanings, key=int.bit_count, reverse=True)
         samples, _ = draw_samples([pair], kinds, SAMPLES, np.random.default_rng(0))
         recipe, step = base.recipe, part_of(options.progress, 0, 0.9)
-        planes, usable = gather([source], recipe, samples, thread_count(options.threads), step)
+        planes, usable = gather([source], recipe, samples, step)
         if not usable.any():
-            raise CloudmaskError(f"The options.labels of {source.name} lie only on its nodata.")
+            raise CloudmaskError(f"The labels of {source.name} lie only on its nodata.")
         samples, table = samples[usable], Table(recipe, planes)
         meanings = np.array(kinds)[samples.labels]
         allowed = _allowed(base, meanings, pair)
         _, shape, sizes = np.unique(
-            samples.shapes * len(kinds) + samples.labels,
-            return_inverse=True,
-            return_counts=True,
+            samples.shapes * len(kinds) + samples.labels, return_inverse=True, return_counts=True
         )
         weights = 1 / np.sqrt(PIXELS_AN_OBSERVATION * sizes[shape])
         before = table.predict(base, usable)

@@ -10,7 +10,6 @@ import numpy as np
 from cloudmask_core.calling import job
 from cloudmask_core.io.files import existing
 from cloudmask_core.io.output import PAGES, Outputs
-from cloudmask_core.io.stream import thread_count
 from cloudmask_core.io.tables import class_key
 from cloudmask_core.masks.scores import Scores
 from cloudmask_core.options import SkyClassify
@@ -42,15 +41,10 @@ class SkyClassifyResult:
 
 @job(SkyClassify)
 def sky_classify(options: SkyClassify) -> SkyClassifyResult:
-    """Write a CSV of the photos in a folder and below it, or of those that a table or layer lists.
-
-    `layer` gets the same rows as a GeoPackage. `circle` overrules the model's crop.
-    """
+    """Write a CSV of the photos in a folder and below it, or of those that a table lists."""
     loaded = load_sky_model(existing(options.model))
-    album, crop = (
-        read_album(options.photos, options.path_field, options.field),
-        loaded.circle if options.circle is None else options.circle,
-    )
+    album = read_album(options.photos, options.path_field, options.field)
+    crop = loaded.circle if options.circle is None else options.circle
     skipped: dict[str, str] = {}
     with Outputs([options.model, album.source, *album.classes]) as outputs:
         table = outputs.add(options.output, (".csv",))
@@ -63,13 +57,8 @@ def sky_classify(options: SkyClassify) -> SkyClassifyResult:
                 east, north = photo.place or (None, None)
                 return loaded.classes[label], float(confidence), photo.time, east, north
 
-            found = each_photo(
-                dict.fromkeys(album.classes, crop),
-                work,
-                skipped,
-                thread_count(options.threads),
-                options.progress,
-            )
+            circles = dict.fromkeys(album.classes, crop)
+            found = each_photo(circles, work, skipped, options.progress)
             rows = [Row(str(path), *said) for path, said in found]
         if not rows:
             raise none_readable(album.source, skipped)

@@ -39,8 +39,7 @@ class SkyEvaluateResult:
 def sky_evaluate(options: SkyEvaluate) -> SkyEvaluateResult:
     """Train on one camera and half of each shared class of the other, and test on the rest.
 
-    The curve has the same test photos and fewer labelled
-    ones. With fine-tuning, which every draw repeats on its own training photos, there is no curve.
+    The curve has the same test photos and fewer labelled ones. Fine-tuning leaves it out.
     """
     settings = SkyMethod(**options.values_for(SkyOptions))
     study = SkyStudy(options.source, options.target, settings)
@@ -49,25 +48,15 @@ def sky_evaluate(options: SkyEvaluate) -> SkyEvaluateResult:
         path = outputs.add(options.output, PAGES)
         reading = 0.02 if settings.fine_tune else 0.6
         study.read(part_of(options.progress, 0, reading))
-        if lone := [name for name, counts in study.counts().items() if not all(counts)]:
+        if lone := [name for name, each in study.counts().items() if not all(each)]:
             raise CloudmaskError(f"One camera has no usable photo of {lone[0]}: leave it out.")
         share = (1 - reading) / 2
-        sections = [
-            _direction(
-                study,
-                bool(back),
-                options.draws,
-                part_of(options.progress, reading + back * share, share),
-            )
-            for back in (0, 1)
-        ]
-        write_evaluation(
-            path, settings.method, study.views, study.counts(), sections, study.skipped
-        )
+        steps = [part_of(options.progress, reading + back * share, share) for back in (0, 1)]
+        sections = [_direction(study, back, options.draws, steps[back]) for back in (False, True)]
+        method, counts = settings.method, study.counts()
+        write_evaluation(path, method, study.views, counts, sections, study.skipped)
     directions = [direction for direction, _ in sections]
-    return SkyEvaluateResult(
-        outputs.final(path), settings.method, study.counts(), study.skipped, directions
-    )
+    return SkyEvaluateResult(outputs.final(path), method, counts, study.skipped, directions)
 
 
 def _direction(
@@ -91,7 +80,7 @@ def _direction(
         tasks = (
             partial(trial, examples, n, *split) for n, split in zip(sizes, splits, strict=True)
         )
-        with threadpool_limits(1), Workers(study.threads) as workers:
+        with threadpool_limits(1), Workers() as workers:
             yield from workers.in_order(tasks, len(sizes))
 
     for draw in range(draws):

@@ -43,10 +43,8 @@ def sky_train(options: SkyTrain) -> SkyTrainResult:
     settings = SkyMethod(**options.values_for(SkyOptions))
     study = SkyStudy(options.source, options.target, settings)
     with Outputs(study.files) as outputs:
-        path, page = (
-            outputs.add(options.output),
-            outputs.add(options.report, PAGES) if options.report else None,
-        )
+        path = outputs.add(options.output)
+        page = outputs.add(options.report, PAGES) if options.report else None
         reading = 0.05 if settings.fine_tune else 0.9
         study.read(part_of(options.progress, 0, reading))
         held_out = folds(study.examples.labels, study.examples.new, FOLDS, settings.seed)

@@ -46,10 +46,8 @@ class TrainResult:
 def train(options: Train) -> TrainResult:
     """Train on pairs of a scene and its label raster or layer, and write the model file.
 
-    The classes are the finest that every legend can
-    tell apart. `features` default to the first stack's, or else to S+N; a whole `Recipe` may be
-    given instead. The model is fitted to all samples; other fits, each with a part held out, give
-    the validation.
+    The classes are the finest that every legend can tell apart. `features` may be a whole `Recipe`.
+    The model is fitted to all samples; other fits, each with a part held out, give the validation.
     """
     features = options.features
     if options.classifier == "resnet":

@@ -43,11 +43,7 @@ class Overlay:
     """Works on the grid of a raster reference, or else on that of the finest mask."""
 
     def __init__(
-        self,
-        reference: Labels,
-        masks: Sequence[MaskReader],
-        grouping: Grouping,
-        buffer: float,
+        self, reference: Labels, masks: Sequence[MaskReader], grouping: Grouping, buffer: float
     ) -> None:
         self._reference, self._masks = reference, masks
         self._points = None if isinstance(reference, MaskReader) else reference
@@ -57,11 +53,11 @@ class Overlay:
         self._flagger = Flagger(self.grid, grouping, buffer)
         self._step = -(-max(self.grid.width, self.grid.height) // PICTURE_SIDE)
 
-    def count(self, disagreement: Any, threads: int, progress: Progress) -> Counted:
+    def count(self, disagreement: Any, progress: Progress) -> Counted:
         """Count over the pixels valid in all; write the verdicts to an open raster, if given."""
         strips, tallies = self._flagger.strips, np.zeros((len(self._masks), 256, 256), np.int64)
         pictures, labelled = [], 0
-        with Workers(threads) as workers:
+        with Workers() as workers:
             tasks = (partial(self._strip, strip, bool(disagreement)) for strip in strips)
             for strip, (counted, codes) in zip(strips, workers.in_order(tasks), strict=True):
                 tallies += counted.tallies

@@ -58,8 +58,7 @@ class Graph:
         return self.add("Relu", self.add("Conv", x, weight, bias, pads=[pad] * 4))
 
     def trim(self, x: str, margin: int, channels: int = 0) -> str:
-        """Drop a margin. Given the `channels`, a convolution does so in the runtime's own "
-        "layout."""
+        """Drop a margin. Given the `channels`, a convolution does so in the runtime's layout."""
         if margin and channels:
             middle = np.pad(np.ones((channels, 1, 1, 1)), [(0, 0)] * 2 + [(1, 1)] * 2)
             return self.add("Conv", x, middle, group=channels, dilations=[margin] * 2)

@@ -19,8 +19,7 @@ THEIA = replace(Radiometry.uniform(0, "Theia's format"), zero_is_valid=True)
 
 
 def described(product: Product, names: str, item: Item | None) -> Product:
-    """Add the date, the level and the offset. `names` are those of the files and of their "
-    "folder."""
+    """Add the date, the level and the offset. `names` are the files' and their folder's."""
     stated = str(item.properties.get("datetime")) if item else ""
     product = replace(product, date=date_in(stated) or product.date or date_in(names))
     if re.search("_[FS]RE_B", names):

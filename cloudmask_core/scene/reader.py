@@ -186,7 +186,7 @@ class _Group(ExitStack):
                 mixed.append(partial(self._redo, tile, self._left + x, top))
             else:  # it has only undershot, beside something bright
                 tile[tile == 0] = 1
-        with Workers(self._full.first.threads) as workers:
+        with Workers() as workers:
             for full, part in workers.in_order(mixed):
                 self._mark(full, part)
         return values

@@ -66,8 +66,7 @@ def date_in(text: str) -> datetime.date | None:
 
 
 def of_its_sensor(product: Product, chosen: str) -> Product:
-    """Give bands that were told by their numbers the roles that these have in the scene's "
-    "sensor."""
+    """Give bands that were told by their numbers the roles that these have in its sensor."""
     spellings = {band: text.lower() for band, text in product.spellings.items()}
     found = {b: re.search(r"(?<![a-z\d])b(\d\d?)(?![a-z\d])", t) for b, t in spellings.items()}
     numbers = {band: match[1] for band, match in found.items() if match}

@@ -19,7 +19,6 @@ def each_photo[T](
     circles: Mapping[Path, float],
     work: Callable[[Photo], T],
     skipped: dict[str, str],
-    threads: int,
     progress: Progress,
 ) -> Iterator[tuple[Path, T]]:
     """Yield `work` of each photo, read with its circle. An unreadable one goes to `skipped`."""
@@ -31,9 +30,9 @@ def each_photo[T](
             return error
         return work(photo)
 
-    with warnings.catch_warnings(), Workers(threads) as workers:
+    with warnings.catch_warnings(), Workers() as workers:
         warnings.filterwarnings("ignore", module="PIL|rasterio")  # of odd EXIF, and of no CRS
-        results = workers.in_order((partial(run, path) for path in circles), threads)
+        results = workers.in_order((partial(run, path) for path in circles), workers.threads)
         for done, (path, result) in enumerate(zip(circles, results, strict=True), 1):
             if isinstance(result, CloudmaskError):
                 skip(skipped, path, str(result))

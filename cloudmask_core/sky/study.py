@@ -12,7 +12,7 @@ import numpy as np
 from cloudmask_core.arrays import Array
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.files import PathName, existing
-from cloudmask_core.io.stream import Progress, part_of, thread_count
+from cloudmask_core.io.stream import THREADS, Progress, part_of
 from cloudmask_core.io.tables import class_key
 from cloudmask_core.sky import hub
 from cloudmask_core.sky.albums import read_album
@@ -31,8 +31,7 @@ class SkyStudy:
     """Lists the photos; `read` then does the first real work. The target is the new camera."""
 
     def __init__(self, source: PathName, target: PathName | None, options: SkyMethod) -> None:
-        self.options, self.threads = options, thread_count(options.threads)
-        self.descriptor = options.recipe
+        self.options, self.descriptor = options, options.recipe
         self.descriptor.check_installed()
         views = [source] if target is None else [source, target]
         self.albums = [read_album(view, options.path_field, options.field) for view in views]
@@ -108,9 +107,7 @@ class SkyStudy:
                 return hashlib.sha256(photo.pixels).digest(), describe(photo.pixels)
 
             circles = {path: self.circle(path) for path in order}
-            for path, (digest, row) in each_photo(
-                circles, work, self.skipped, self.threads, progress
-            ):
+            for path, (digest, row) in each_photo(circles, work, self.skipped, progress):
                 first = seen.setdefault(digest, path)
                 if first == path:
                     values[len(seen) - 1] = row
@@ -137,7 +134,7 @@ class SkyStudy:
         if not self.options.fine_tune:
             return self.descriptor, self.examples
         paths, network = [self.paths[i] for i in np.flatnonzero(chosen)], self._vgg(None)
-        with deep_module("tensors").torch_threads(self.threads):
+        with deep_module("tensors").torch_threads(THREADS.get()):
             deep_module("tuning").fine_tune(
                 network,
                 lambda index: read_photo(paths[index], self.circle(paths[index])).pixels,
@@ -155,7 +152,7 @@ class SkyStudy:
         """Return a function of the pixels for each of `paths`."""
         lost: dict[str, str] = {}
         circles = {path: self.circle(path) for path in self.paths}
-        found = each_photo(circles, lambda p: describe(p.pixels), lost, self.threads, progress)
+        found = each_photo(circles, lambda p: describe(p.pixels), lost, progress)
         values = np.array([row for _, row in found])
         if lost:
             raise CloudmaskError(f"{next(iter(lost))} changed while it was in use.")

@@ -34,7 +34,7 @@ def train_resnet(
         start = load_starter(FOLDER / RESNET).recipe.resnet
     if form == "patch":
         centres = np.column_stack([range(len(samples)), np.full((len(samples), 2), PATCH // 2)])
-        patches = _patches(sources, recipe, samples, task.threads)
+        patches = _patches(sources, recipe, samples)
         return fit_resnet(replace(task, samples=centres), patches, recipe.bands, form, start)
 
     keys = np.stack([samples.scenes, samples.rows // TILE, samples.columns // TILE])
@@ -53,21 +53,21 @@ def train_resnet(
             piece = planes[:, top : top + TILE, left : left + TILE]
             images[home[sample], :, : piece.shape[1], : piece.shape[2]] = piece
 
-    visit(sources, recipe.with_groups("S"), samples, cut_out, task.threads, no_progress)
+    visit(sources, recipe.with_groups("S"), samples, cut_out, no_progress)
     places = np.column_stack([home, samples.rows % TILE, samples.columns % TILE])
     task = replace(task, samples=places, labels=task.labels[kept], weights=task.weights[kept])
     return fit_resnet(task, images, recipe.bands, form, start)
 
 
 def deep_planes(
-    sources: Sequence[Source], recipe: Recipe, samples: Samples, threads: int, progress: Progress
+    sources: Sequence[Source], recipe: Recipe, samples: Samples, progress: Progress
 ) -> Array:
     """Return group Deep at the samples. The patch form is too slow to run on whole blocks."""
     if recipe.resnet and recipe.resnet.form == "patch":
-        return recipe.resnet.on_patches(_patches(sources, recipe, samples, threads))
-    return gather(sources, recipe.with_groups("Deep"), samples, threads, progress)[0]
+        return recipe.resnet.on_patches(_patches(sources, recipe, samples))
+    return gather(sources, recipe.with_groups("Deep"), samples, progress)[0]
 
 
-def _patches(sources: Sequence[Source], recipe: Recipe, samples: Samples, threads: int) -> Array:
-    planes, _ = gather(sources, recipe.with_groups(PATCHES), samples, threads, no_progress)
+def _patches(sources: Sequence[Source], recipe: Recipe, samples: Samples) -> Array:
+    planes, _ = gather(sources, recipe.with_groups(PATCHES), samples, no_progress)
     return planes.reshape(len(samples), len(recipe.bands), PATCH, PATCH)

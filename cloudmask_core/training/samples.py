@@ -111,11 +111,7 @@ def _choose(
 
 
 def gather(
-    sources: Sequence[Source],
-    recipe: Recipe,
-    samples: Samples,
-    threads: int,
-    progress: Progress,
+    sources: Sequence[Source], recipe: Recipe, samples: Samples, progress: Progress
 ) -> tuple[Array, Array]:
     """Return the samples' planes and validity, computing only the blocks that hold one."""
     planes = np.empty((len(samples), len(recipe.names)), np.float32)
@@ -125,7 +121,7 @@ def gather(
         y, x = samples.rows[inside] - block.row_off, samples.columns[inside] - block.col_off
         planes[inside], usable[inside] = values[:, y, x].T, valid[y, x]
 
-    visit(sources, recipe, samples, pick, threads, progress)
+    visit(sources, recipe, samples, pick, progress)
     return planes, usable
 
 
@@ -134,7 +130,6 @@ def visit(
     recipe: Recipe,
     samples: Samples,
     work: Callable[[Array, Window, Planes, Array], None],
-    threads: int,
     progress: Progress,
 ) -> None:
     """Give `work` the samples in each block that has any, the block, its planes and validity."""
@@ -149,7 +144,7 @@ def visit(
         def run(block: Window, *made: Array, members: dict[Window, Array] = members) -> None:
             work(members[block], block, *made)
 
-        with closing(source.map(run, recipe.names, list(members), threads)) as results:
+        with closing(source.map(run, recipe.names, list(members))) as results:
             for done, _ in enumerate(results, 1):
                 progress((scene + done / len(members)) / len(sources))
 

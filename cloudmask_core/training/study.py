@@ -15,7 +15,7 @@ from cloudmask_core.features.recipe import Recipe
 from cloudmask_core.io.files import PathName
 from cloudmask_core.io.grid import SIZE_TOLERANCE
 from cloudmask_core.io.lists import listed
-from cloudmask_core.io.stream import Progress, part_of, thread_count
+from cloudmask_core.io.stream import THREADS, Progress, part_of
 from cloudmask_core.masks.legends import code_of, common_classes, name_of
 from cloudmask_core.models.linear import Linear
 from cloudmask_core.models.model import Model
@@ -66,7 +66,7 @@ class Study:
         features: str | Recipe | None,
         options: StudyOptions,
     ) -> None:
-        self.options, self.threads = options, thread_count(options.threads)
+        self.options = options
         if not (inputs := [find_input(scene, options) for scene in listed(scenes)]):
             raise CloudmaskError("Give at least one scene.")
         stack = next((found for found in inputs if isinstance(found, Stack)), None)
@@ -91,7 +91,7 @@ class Study:
         recipe = self.recipe
         if self.trains_resnet:
             recipe = recipe.with_groups(recipe.groups.removesuffix("Deep").strip("+") or "S")
-        planes, usable = gather(self.sources, recipe, samples, self.threads, progress)
+        planes, usable = gather(self.sources, recipe, samples, progress)
         for scene in np.setdiff1d(samples.scenes, samples.scenes[usable]):
             raise CloudmaskError(
                 f"The labels of {self.sources[scene].name} lie only on its nodata."
@@ -131,7 +131,7 @@ class Study:
             self.sources, self.recipe, self.samples[chosen], task, form, paper
         )
         recipe, rest = replace(self.recipe, resnet=resnet), part_of(progress, 0.9, 0.1)
-        planes = deep_planes(self.sources, recipe, self.samples, self.threads, rest)
+        planes = deep_planes(self.sources, recipe, self.samples, rest)
         if recipe.groups != "Deep":
             planes = np.hstack([self.shallow.planes, planes])
         return Table(recipe, planes, head)
@@ -174,7 +174,7 @@ class Study:
     def _task(self, planes: Array, chosen: Array, progress: Progress) -> Task:
         labels, options = self.samples.labels[chosen], self.options
         weights = sampling.balanced_weights(labels, self.samples.scenes[chosen])
-        settings = len(self.classes), options.rounds, options.seed, self.threads
+        settings = len(self.classes), options.rounds, options.seed, THREADS.get()
         return Task(planes, labels, weights / weights.mean(), *settings, progress)
 
 
