@@ -6,7 +6,7 @@ from qgis.PyQt.QtGui import QIcon
 
 from .algorithms import ALGORITHMS
 from .core import ICON, MODELS, tr
-from .interpreter import PYTHON_SETTING
+from .runtime.interpreter import PYTHON_SETTING
 
 
 class CloudmaskProvider(QgsProcessingProvider):

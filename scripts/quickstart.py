@@ -28,8 +28,8 @@ def run(*arguments: str | Path) -> None:
 
 def main() -> None:
     """Set up if need be, and mask."""
-    if sys.version_info < (3, 14):
-        sys.exit("Cloudmask needs Python 3.14 or later.")
+    if sys.version_info[:2] != (3, 14):
+        sys.exit("Run this with Python 3.14: ONNX Runtime has no build for a later one yet.")
     built = VENV / PROJECT.name
     if not (built.is_file() and built.read_bytes() == PROJECT.read_bytes()):
         print("Installing Cloudmask into .venv, which takes a minute.", flush=True)

@@ -146,7 +146,7 @@ class Raster(ExitStack):
         """With `alone`, no file beside it is seen: a pyramid would replace the wavelet's levels."""
         options: dict[str, Any] = {"overview_level": self._level - 1} if self._level else {}
         if not self._remote and self.path.lower().endswith((".tif", ".tiff")):
-            options["num_threads"] = self.threads  # this driver does pass its threads' errors on
+            options["num_threads"] = THREADS.get()  # this driver does pass its threads' errors on
         with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR") if alone else nullcontext():
             return rasterio.open(self.path, **options)
 

@@ -5,7 +5,7 @@ from rasters import SIX_BANDS, box, files_in, read, write, write_layer, write_sa
 from cloudmask_core.masks.legends import LEGENDS
 from cloudmask_core.options import DESCRIPTORS
 
-OURS = LEGENDS.index("cloudmask")
+OURS = list(LEGENDS).index("cloudmask")
 
 
 def test_a_safe_alone_gives_the_mask_that_the_command_gives(
