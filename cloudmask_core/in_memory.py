@@ -20,7 +20,7 @@ from cloudmask_core.io.grid import Grid
 from cloudmask_core.masks.codes import CLASS_NAMES
 from cloudmask_core.options import AreaOptions, MaskArray, MaskXarray
 from cloudmask_core.scene.scene import where_unproved
-from cloudmask_core.sensors.bands import band_in, split_names
+from cloudmask_core.sensors.bands import band_or_scl, split_names
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ def mask_xarray(options: MaskXarray) -> Any:
     The cube has a variable for each band, or a band dimension. One that Dask holds stays lazy, and
     each date is then one task, as its scale and offset are told from all its pixels.
     """
-    cube = Cube(options.cube, split_names(options.bands or ()), band_in, options.pixel_size)
+    cube = Cube(options.cube, split_names(options.bands or ()), band_or_scl, options.pixel_size)
     whole, window = output_window(cube.grid, options)
     settings = options.values_for(AreaOptions) | {"progress": None}
     settings["model"] = options.model and str(existing(options.model))

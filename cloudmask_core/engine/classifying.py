@@ -15,7 +15,7 @@ from cloudmask_core.io.stream import Strips
 from cloudmask_core.io.taps import Taps, smooth_taps
 from cloudmask_core.masks import decision
 from cloudmask_core.masks.codes import Code
-from cloudmask_core.models.model import Model
+from cloudmask_core.models.model import NETWORK, Model
 from cloudmask_core.options import MaskingOptions
 
 MOST_AHEAD = 6  # blocks that keep the threads busy while rows are written; each pins its inputs
@@ -53,6 +53,7 @@ class Classifying(ExitStack):
         self._source, self._model, self._grid, self._window = source, model, grid, window
         self._codes, self._options = list(classes), options
         self._to = to = grid.pixels_in(source.work)
+        self._logs = model.classifier == NETWORK and to.a < 1
         rows, (left, right) = window.toranges()
         across = smooth_taps(left, right, to.a, to.c, source.work.width)
         needed = Window.from_slices(self._row_taps(*rows).span, across.span)
@@ -72,7 +73,13 @@ class Classifying(ExitStack):
         if self._to.is_identity:
             return codes[:, self._columns.span[0] :]
         mask = decision.decide_on_grid(
-            probabilities, codes, rows, self._columns, self._codes, self._options.sensitivity
+            probabilities,
+            codes,
+            rows,
+            self._columns,
+            self._codes,
+            self._options.sensitivity,
+            self._logs,
         )
         self._blank(mask, top, Code.NODATA)
         return mask
@@ -80,7 +87,7 @@ class Classifying(ExitStack):
     def probabilities(self, top: int, bottom: int) -> Planes:
         """Return each class's probability in some rows."""
         strip, rows = self._rows(top, bottom)
-        planes = decision.regrid_probabilities(strip[:-1], rows, self._columns)
+        planes = decision.regrid_probabilities(strip[:-1], rows, self._columns, self._logs)
         self._blank(planes, top, np.nan)
         return planes
 

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Generator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rasterio.crs import CRS
@@ -12,7 +13,7 @@ from cloudmask_core.arrays import Array
 from cloudmask_core.declaring import spell
 from cloudmask_core.engine.classifying import Classifying, visible_classes
 from cloudmask_core.engine.sources import Source
-from cloudmask_core.engine.stacks import find_input, open_source
+from cloudmask_core.engine.stacks import Stack, find_input, open_source
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.files import PathName, existing
 from cloudmask_core.io.grid import Grid, tiles
@@ -20,7 +21,7 @@ from cloudmask_core.io.output import TILE, strip_height
 from cloudmask_core.io.stream import Strips
 from cloudmask_core.masks.cleanup import Cleanup
 from cloudmask_core.models.model import Model, load_model
-from cloudmask_core.models.starter import load_starter, starter_for
+from cloudmask_core.models.starter import THREE_BANDS, load_starter, starter_for
 from cloudmask_core.options import AreaOptions, SceneOptions
 from cloudmask_core.scene.finding import SceneName
 
@@ -75,13 +76,20 @@ def open_with_model(
     """Open a scene for the user's model, or else for the bundled one that suits its bands."""
     found = find_input(scene, options)
     path = starter_for(found.bands) if given is None else existing(given)
-    model = prepare(load_starter(path) if given is None else load_model(path))
+    model = load_starter(path) if given is None else load_model(path)
+    if given is None and isinstance(found, Stack) and found.recipe.network:
+        # Its logits serve, whichever bundled network and bands they came from.
+        own = replace(found.recipe.with_groups("N"), pixel_size=model.recipe.pixel_size)
+        model = replace(model, recipe=own) if own.names == model.recipe.names else model
+    model = prepare(model)
     source = open_source(found, model.recipe, model.plane_names, options)
     if given is None:
         if (better := starter_for(source.bands)) != path:  # as a band has turned out to be empty
             path, model = better, prepare(load_starter(better))
             source = source.under(model.recipe)
         log.info("Using the bundled model %s.", path.stem)
+        if path.name == THREE_BANDS:
+            log.warning("%s has no blue band, so thin cloud is harder to find.", source.name)
     if model.levels and source.level and source.level not in model.levels:
         raise CloudmaskError(
             f"{source.name} is {source.level.upper()}, but the model was trained on "

@@ -4,6 +4,7 @@ import copy
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
@@ -20,7 +21,7 @@ from cloudmask_core.scene import haze
 from cloudmask_core.scene.reader import Holes
 from cloudmask_core.scene.scene import Scene
 from cloudmask_core.scene.seams import Seams
-from cloudmask_core.sensors.missions import BLUE, DEFAULT_BANDS, QUANTIFICATION
+from cloudmask_core.sensors.missions import BLUE, DEFAULT_BANDS, QUANTIFICATION, SCL
 
 log = logging.getLogger(__name__)
 
@@ -121,7 +122,10 @@ class SceneSource(Source):
         self, work: Work[T], names: Sequence[str], blocks: Sequence[Window], ahead: int = 0
     ) -> Generator[T]:
         """Read each row of blocks on the pool, while the row before it is being worked on."""
-        maker = PlaneMaker(self._recipe, names)
+        there = {*self.bands, *[SCL] * bool(self._scene.scl)}
+        absent = tuple(band for band in self._recipe.optional if band not in there)
+        level = None if self._dark else self.level  # DOS1 makes it neither
+        maker = PlaneMaker(replace(self._recipe, level=level, absent=absent), names)
         halo = maker.halo
         left = min(block.col_off for block in blocks) - halo
         right = max(block.col_off + maker.aligned(block.width) for block in blocks) + halo

@@ -16,7 +16,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from cloudmask_core.arrays import Array, Plane, Planes
 from cloudmask_core.compiling import kernel
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.sensors.missions import ROLES
+from cloudmask_core.options import LEVELS
+from cloudmask_core.sensors.missions import INPUTS
 
 ALIGNMENTS = (16, 32, 64)
 PATCHES_AT_ONCE = 64  # so that their activations stay in cache
@@ -30,7 +31,8 @@ class Network:
 
     A band enters as `gain` * (1 + reflectance / its floor) ** 0.25 + `shift`, which is much like a
     logarithm. The graph uses up a `halo` around a block whose sides are multiples of `alignment`;
-    in the form `patch`, it sees each pixel's neighbourhood by itself.
+    in the form `patch`, it sees each pixel's neighbourhood by itself. It is told which of
+    `levels` a scene has, where that is known.
     """
 
     graph: bytes
@@ -43,11 +45,12 @@ class Network:
     halo: int
     alignment: int = ALIGNMENTS[0]
     form: str = "dense"
+    levels: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         numbers = np.array([*self.floors, self.gain, self.shift], float)
         if not (
-            self.bands == tuple(role for role in ROLES if role in self.bands)
+            self.bands == tuple(role for role in INPUTS if role in self.bands)
             and set(self.optional) < set(self.bands)
             and len(self.floors) == len(self.bands)
             and np.isfinite(numbers).all()
@@ -56,6 +59,7 @@ class Network:
             and self.halo in range(513)
             and self.alignment in ALIGNMENTS
             and self.form in ("dense", "patch")
+            and set(self.levels) <= set(LEVELS)
             and all(np.isfinite(array).all() for array in self.weights.values())
         ):
             raise ValueError("its network is not valid")
@@ -104,10 +108,10 @@ class Network:
         content = b"".join(self.weights[name].tobytes() for name in sorted(self.weights))
         return hashlib.sha256(content).hexdigest()[:16]
 
-    def __call__(self, bands: Mapping[str, Plane]) -> Planes:
+    def __call__(self, bands: Mapping[str, Plane], level: str | None = None) -> Planes:
         """Return the outputs for a block that has `halo` around it."""
         if self.form == "dense":
-            planes, channels = self.encode(bands)
+            planes, channels = self.encode(bands, level)
             shape = (side - 2 * self.halo for side in planes.shape[1:])
             return self._run(planes[None], channels, (len(self.outputs), *shape))
         side = 2 * self.halo + 1
@@ -128,20 +132,25 @@ class Network:
             out[some] = self._run(planes, channels, (PATCHES_AT_ONCE, out.shape[1]))[: len(some)]
         return out
 
-    def encode(self, bands: Mapping[str, Plane]) -> tuple[Planes, tuple[int, ...]]:
+    def encode(
+        self, bands: Mapping[str, Plane], level: str | None = None
+    ) -> tuple[Planes, tuple[int, ...]]:
         """Return the planes that a graph is given, and which of its channels each is.
 
-        Channel 0 is 1 over nodata. The bands follow, and then a plane for each optional one that is
-        1 where it has a value. Channels of bands that a scene lacks would be 0, and are left out.
+        Channel 0 is 1 over nodata. The bands follow; then, for each optional one and each level, a
+        plane that is 1 where the scene has it. Channels that would be all 0 are left out.
         """
         present = [band for band in self.bands if band in bands]
         optional = [band for band in self.optional if band in bands]
         channels = [0, *(1 + self.bands.index(band) for band in present)]
         channels += [1 + len(self.bands) + self.optional.index(band) for band in optional]
-        used = len(channels)
+        if level in self.levels:
+            channels.append(1 + len(self.bands) + len(self.optional) + self.levels.index(level))
+        used, witness = len(channels), next(b for b in present if b not in optional)
         channels += [0] * (-used % 4 if used > 7 else 0)  # as the runtime's fast layout needs
         planes = np.empty((len(channels), *bands[present[0]].shape), np.float32)
-        planes[0], planes[used:] = np.isnan(bands[present[0]]), 0
+        planes[0], planes[used:] = np.isnan(bands[witness]), 0
+        planes[1 + len(present) + len(optional) : used] = planes[0] == 0
         for plane, band in zip(planes[1:], present, strict=False):
             terms = 1 / self.floors[self.bands.index(band)], self.gain, self.shift
             _encode(np.ascontiguousarray(bands[band]), *np.array(terms, np.float32), plane)

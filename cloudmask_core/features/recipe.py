@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.features import context, glcm, windows
 from cloudmask_core.features.network import ALIGNMENTS, Network
 from cloudmask_core.options import CORRECTIONS, FEATURE_GROUPS
-from cloudmask_core.sensors.missions import ROLES
+from cloudmask_core.sensors.missions import INPUTS
 
 PATCH = 5  # the side of the ResNet's patch
 DEEP_NAMES = tuple(f"{number:03}" for number in range(288))
@@ -44,6 +44,9 @@ class Recipe:
     correction: str = CORRECTIONS[0]
     network: Network | None = None  # that of group N
     resnet: Network | None = None  # that of group Deep, once it is trained
+    # Of the scene at hand, for group N; these are not stored.
+    level: str | None = field(default=None, kw_only=True)
+    absent: tuple[str, ...] = field(default=(), kw_only=True)
 
     @property
     def required(self) -> tuple[str, ...]:
@@ -143,7 +146,7 @@ class Recipe:
 
 def in_band_order(bands: Sequence[str]) -> tuple[str, ...]:
     """Sort band names by wavelength."""
-    return tuple(band for band in ROLES if band in bands)
+    return tuple(band for band in INPUTS if band in bands)
 
 
 def parse_groups(text: str) -> str:
@@ -165,6 +168,7 @@ class PlaneMaker:
     """Makes the named planes of a recipe, running only the steps that they need."""
 
     def __init__(self, recipe: Recipe, names: Sequence[str]) -> None:
+        self._names = tuple(names)
         self._positions = {name: position for position, name in enumerate(names)}
         self._steps = [s for s in recipe.steps if not self._positions.keys().isdisjoint(s.names)]
         self.bands = in_band_order([*recipe.required, *(b for s in self._steps for b in s.bands)])
@@ -189,6 +193,9 @@ class PlaneMaker:
                 made = step.make(
                     *(windows.trim(bands[b], self.halo - step.halo) for b in step.bands)
                 )
+                if isinstance(made, np.ndarray) and made.ndim == 3 and step.names == self._names:
+                    planes = np.ascontiguousarray(made[:, *block])  # which spares a copy
+                    continue
                 for name, plane in zip(step.names, made if step.names[1:] else [made], strict=True):
                     if name in self._positions:
                         planes[self._positions[name]] = plane[block]
@@ -250,9 +257,11 @@ def _context(recipe: Recipe) -> Iterator[Step]:
                 yield Step((name,), source.bands, scale.halo, make)
 
 
-def _running(prefix: str, network: Network, bands: tuple[str, ...]) -> Step:
-    names = tuple(f"{prefix}_{name}" for name in network.outputs)
-    return Step(names, bands, network.halo, lambda *p: network(dict(zip(bands, p, strict=True))))
+def _running(prefix: str, network: Network, bands: Sequence[str], level: str | None = None) -> Step:
+    def make(*planes: Plane) -> Planes:
+        return network(dict(zip(bands, planes, strict=True)), level)
+
+    return Step(tuple(f"{prefix}_{n}" for n in network.outputs), tuple(bands), network.halo, make)
 
 
 def _network(recipe: Recipe) -> Iterator[Step]:
@@ -260,7 +269,8 @@ def _network(recipe: Recipe) -> Iterator[Step]:
     needed = [b for b in network.bands if b not in network.optional] if network else ()
     if not (network and set(needed) <= set(recipe.required)):
         raise CloudmaskError(f"Feature group N needs the bands {', '.join(needed)}.")
-    yield _running("network", network, recipe.network_bands)
+    bands = [band for band in recipe.network_bands if band not in recipe.absent]
+    yield _running("network", network, bands, recipe.level)
 
 
 def _deep(recipe: Recipe) -> Iterator[Step]:

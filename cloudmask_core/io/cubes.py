@@ -51,7 +51,8 @@ class Cube:
                 f"{spell('bands')}."
             )
         self.names = [name for name, _ in chosen]
-        attributes = cube.attrs | chosen[0][1].attrs
+        widest = max((band for _, band in chosen), key=lambda band: band.dtype.itemsize)  # not SCL
+        attributes = cube.attrs | widest.attrs
         self.tags = {
             k: attributes[n]
             for k, names in TAGS.items()

@@ -49,7 +49,7 @@ def open_mask(source: PathName, legend: str | None, options: MaskOptions) -> Mas
         if not product.scene_classification:
             raise CloudmaskError(f"{product.name} has no SCL: only L2A products hold one.")
         chosen = _of_product(path, legend, "sen2cor", options)
-        return MaskReader(product.scene_classification, chosen, options.pixel_size)
+        return MaskReader(product.scene_classification.path, chosen, options.pixel_size)
     if not legend:
         with Raster(name) as dataset:
             legend = dataset.tags().get(LEGEND_TAG)

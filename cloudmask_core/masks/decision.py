@@ -11,6 +11,7 @@ from cloudmask_core.io.taps import Taps
 from cloudmask_core.masks.codes import Code
 
 CERTAIN = 65_535  # probabilities travel as uint16; they are all 0 where there is no data
+LOGS = np.log(np.arange(CERTAIN + 1, dtype=np.float32).clip(0.5))
 
 
 def quantise(probabilities: Planes, valid: Array) -> Array:
@@ -19,11 +20,20 @@ def quantise(probabilities: Planes, valid: Array) -> Array:
     return np.rint(probabilities, out=probabilities).astype(np.uint16)
 
 
-def regrid_probabilities(probabilities: Array, rows: Taps, columns: Taps) -> Planes:
-    """Return float probabilities on another grid, NaN where there is no data."""
+def regrid_probabilities(probabilities: Array, rows: Taps, columns: Taps, logs: bool) -> Planes:
+    """Return float probabilities on another grid, NaN where there is no data.
+
+    With `logs`, their logarithms are interpolated. That draws an edge where the network's scores
+    cross, and not halfway between two pixels that are each nearly certain.
+    """
     out = np.empty((len(probabilities), len(rows.index), len(columns.index)), np.float32)
+    missing = ~probabilities.any(axis=0) if logs else None
     for source, target in zip(probabilities, out, strict=True):
-        resample(source, rows, columns, -1, target)
+        if missing is None:
+            resample(source, rows, columns, -1, target)
+        else:
+            resample(np.where(missing, np.float32(-1), LOGS[source]), rows, columns, -1, target)
+            np.exp(target, out=target)
     total = out.sum(axis=0)
     total[total == 0] = np.nan
     # Whole steps of 2^-16 are as fine as they were, and compress faster.
@@ -58,11 +68,11 @@ def decide_on_grid(
     columns: Taps,
     codes: Sequence[int],
     sensitivity: float,
+    logs: bool,
 ) -> Array:
     """As `decide`, after resampling the probabilities; `mask` is the decision before it."""
-    return _decide_on_grid(
-        probabilities, mask, *rows, *columns, np.array(codes, np.uint8), _odds(sensitivity)
-    )
+    settings = np.array(codes, np.uint8), _odds(sensitivity), LOGS[: len(LOGS) * logs]
+    return _decide_on_grid(probabilities, mask, *rows, *columns, *settings)
 
 
 def _odds(sensitivity: float) -> np.float32:
@@ -109,6 +119,7 @@ def _decide_on_grid(
     column_weights: Array,
     codes: Array,
     odds: float,
+    logs: Array,
 ) -> Array:
     """A mix of pixels of one class is of that class, so only class borders are worked out."""
     out = np.empty((len(rows), len(columns)), np.uint8)
@@ -130,14 +141,20 @@ def _decide_on_grid(
             mixed[count] = x
             count += differs
         blend = np.empty((len(codes), 1, count), np.uint16)
-        for c in range(len(codes)):
-            for i in range(count):
-                x, total = mixed[i], np.float32(0)
-                for j in range(rows.shape[1]):
-                    for k in range(columns.shape[1]):
-                        weight = row_weights[y, j] * column_weights[x, k]
-                        total += weight * np.float32(probabilities[c, rows[y, j], columns[x, k]])
-                blend[c, 0, i] = min(np.ceil(total), CERTAIN)
+        totals = np.empty(len(codes), np.float32)
+        for i in range(count):
+            x, known, totals[:] = mixed[i], np.float32(0), 0
+            for j in range(rows.shape[1]):
+                for k in range(columns.shape[1]):
+                    row, column = rows[y, j], columns[x, k]
+                    if mask[row, column]:
+                        known += (weight := row_weights[y, j] * column_weights[x, k])
+                        for c in range(len(codes)):
+                            value = probabilities[c, row, column]
+                            totals[c] += weight * (logs[value] if len(logs) else np.float32(value))
+            for c, total in enumerate(totals):
+                mean = np.exp(total / known) if len(logs) and known else total
+                blend[c, 0, i] = min(np.ceil(mean), CERTAIN)
         decided = _decide(blend, codes, odds)
         for i in range(count):
             out[y, mixed[i]] = decided[0, i]

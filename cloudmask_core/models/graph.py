@@ -38,12 +38,23 @@ class Graph:
         return self._constant(weight, f"{layer}.weight"), bias
 
     def convolve(
-        self, layer: str, x: str, nodata: str = "", pad: int = 0, bias: bool = True
+        self,
+        layer: str,
+        x: str,
+        nodata: str = "",
+        pad: int = 0,
+        bias: bool = True,
+        given: bool = False,
     ) -> str:
-        """Run a layer, with `BLANK` added where `nodata` is 1. One of size 2 halves the image."""
+        """Run a layer, with `BLANK` added where `nodata` is 1. One of size 2 halves the image.
+
+        A first layer runs on only the channels that are `given`.
+        """
         size, *_, outputs = self.arrays[f"{layer}.weight"].shape
         settings = {"strides": [2 if size == 2 else 1] * 2, "pads": [pad] * 4}
-        y = self.add("Conv", x, *self._weights(layer)[: 1 + bias], **settings)
+        weight, *more = self._weights(layer)[: 1 + bias]
+        weight = self.add("Gather", weight, "channels", axis=1) if given else weight
+        y = self.add("Conv", x, weight, *more, **settings)
         if nodata:  # as a convolution, which the runtime fuses; a product it would not
             y = self.add("Add", y, self.add("Conv", nodata, np.full((outputs, 1, 1, 1), BLANK)))
         return y
@@ -63,6 +74,12 @@ class Graph:
             middle = np.pad(np.ones((channels, 1, 1, 1)), [(0, 0)] * 2 + [(1, 1)] * 2)
             return self.add("Conv", x, middle, group=channels, dilations=[margin] * 2)
         return self.add("Slice", x, [margin] * 2, [-margin] * 2, [2, 3]) if margin else x
+
+    def double(self, x: str, smooth: bool = False) -> str:
+        """Double the image, by repeating pixels or by interpolating."""
+        modes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        modes = {"mode": "linear"} if smooth else modes
+        return self.add("Resize", x, "", np.array([1.0, 1, 2, 2]), **modes)
 
     def nodata(self) -> str:
         """Return channel 0 of the input."""

@@ -15,10 +15,14 @@ from cloudmask_core.features.recipe import Recipe
 from cloudmask_core.io.archive import Arrays, filed, read_archive, under, write_archive
 from cloudmask_core.masks.codes import CLASS_NAMES
 from cloudmask_core.models.linear import Linear
+from cloudmask_core.models.logits import Logits
 from cloudmask_core.models.migration import stored_recipe
 from cloudmask_core.models.refinement import Refinement
 from cloudmask_core.models.trees import Trees
-from cloudmask_core.options import CLASSIFIERS, LEVELS
+from cloudmask_core.options import LEVELS
+
+NETWORK = "network"  # the classifier of the bundled maskers, which users cannot train
+SCORERS = {"xgboost": Trees, "rf": Trees, "svm": Linear, "resnet": Linear, NETWORK: Logits}
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Model:
     classes: Mapping[int, str]
     levels: tuple[str, ...]
     classifier: str
-    scorer: Trees | Linear
+    scorer: Trees | Linear | Logits
     provenance: Mapping[str, Any]
     refinement: Refinement | None = None
 
@@ -56,7 +60,7 @@ class Model:
         """Return class probabilities (classes, ...) from the planes of `plane_names`."""
         flat, compact = planes.reshape(len(planes), math.prod(planes.shape[1:])), self._compact
         probabilities = compact.scorer.scores(flat)
-        if self.classifier != "rf":
+        if self.classifier not in ("rf", NETWORK):
             probabilities = _softmax(probabilities)
         if compact.refinement:
             probabilities = compact.refinement.correct(probabilities, flat)
@@ -107,15 +111,12 @@ def _assemble(manifest: Mapping[str, Any], arrays: Arrays) -> Model:
         {int(entry["code"]): str(entry["name"]) for entry in manifest["classes"]},
         tuple(manifest["levels"]),
         manifest["classifier"],
-        (Linear if manifest["classifier"] in ("svm", "resnet") else Trees)(
-            **under("scorer", arrays)
-        ),
+        SCORERS[manifest["classifier"]](**under("scorer", arrays)),
         dict(manifest["provenance"]),
         Refinement(**under("refinement", arrays)) if manifest["refined"] else None,
     )
     if not (
-        model.classifier in CLASSIFIERS
-        and tuple(manifest["planes"]) == model.recipe.names
+        tuple(manifest["planes"]) == model.recipe.names
         and set(model.levels) <= set(LEVELS)
         and list(model.classes) == sorted(model.classes.keys() & CLASS_NAMES.keys())
         and len(model.classes) > 1

@@ -1,8 +1,6 @@
-"""A small U-Net, which says how cloud-like, shadow-like, and so on, each pixel is."""
+"""The U-Net of format 1, whose files hold only its weights."""
 
 from collections.abc import Mapping
-
-import numpy as np
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.features.network import Network
@@ -22,10 +20,6 @@ def unet(arrays: Mapping[str, Array]) -> Network:
     """
     g, levels = Graph(arrays), sum(name.startswith("down") for name in arrays) // 2
 
-    def doubled(x: str) -> str:
-        modes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-        return g.add("Resize", x, "", np.array([1.0, 1, 2, 2]), **modes)
-
     def descend(x: str, nodata: str, level: int) -> tuple[str, int]:
         """Halve the image and run a level and all below it. Return the margin that this loses."""
         pooled = g.add("MaxPool", g.add("Neg", nodata), kernel_shape=[2, 2], strides=[2, 2])
@@ -37,12 +31,12 @@ def unet(arrays: Mapping[str, Array]) -> Network:
             below, lost = descend(x, nodata, level + 1)
             spare, width = int(level == 1), len(arrays[f"encode{level}.bias"])  # of the halo
             lost = 2 * lost + spare
-            x = g.add("Add", g.trim(x, lost, width), g.trim(doubled(below), spare, width))
+            x = g.add("Add", g.trim(x, lost, width), g.trim(g.double(below), spare, width))
         return g.add("Relu", g.convolve(f"decode{level}", x, g.trim(nodata, lost + 1))), lost + 2
 
     coarse, lost = descend(g.first("stem", "planes"), g.nodata(), 1)
     # The first layer costs less to run again than to keep, and decode0 less before doubling.
     fine = g.convolve("decode0", g.first("stem", g.trim("planes", 2 * lost)))
-    both = g.add("Add", fine, doubled(g.convolve("decode0", coarse, bias=False)))
+    both = g.add("Add", fine, g.double(g.convolve("decode0", coarse, bias=False)))
     graph = g.finish(g.convolve("head", g.add("Relu", both)))
     return Network(graph, BANDS, SHORTWAVE, FLOORS, 4, -4, OUTPUTS, 2 * lost, max(1 << levels, 16))

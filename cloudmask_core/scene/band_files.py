@@ -15,7 +15,7 @@ from cloudmask_core.io.raster import Raster
 from cloudmask_core.io.remote import is_remote, name_of, shown
 from cloudmask_core.scene.metadata import described
 from cloudmask_core.scene.stac import Item, items_in, read_item
-from cloudmask_core.sensors.bands import band_in, check_count
+from cloudmask_core.sensors.bands import band_or_scl, check_count
 from cloudmask_core.sensors.identity import (
     SCENE_TAGS,
     SENSOR_TAGS,
@@ -23,7 +23,7 @@ from cloudmask_core.sensors.identity import (
     date_in,
     own_parts,
 )
-from cloudmask_core.sensors.missions import DEFAULT_BANDS
+from cloudmask_core.sensors.missions import DEFAULT_BANDS, SCL
 from cloudmask_core.sensors.product import BandFile, Product
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".vrt", ".img")
@@ -38,8 +38,7 @@ def is_raster(path: str | Path) -> bool:
 
 def band_of(path: str | Path) -> str | None:
     """Return the band that a file's name gives, or SCL."""
-    stem = name_of(path).rpartition(".")[0]
-    return "SCL" if re.search("(?<![A-Z])SCL(?![A-Z])", stem.upper()) else band_in(stem)
+    return band_or_scl(name_of(path).rpartition(".")[0])
 
 
 def named_after_bands(paths: Iterable[str | Path]) -> list[str]:
@@ -64,19 +63,19 @@ def read_band_files(name: str, paths: Iterable[str | Path], items: Sequence[Item
     found: dict[str, str] = {}
     for path in named_after_bands(paths):
         same = found.setdefault(band := str(band_of(path)), path)
-        rivals = [p for b, p in found.items() if b != "SCL" and _folder_of(p) != _folder_of(path)]
+        rivals = [p for b, p in found.items() if b != SCL and _folder_of(p) != _folder_of(path)]
         rivals += [same] * (_version_of(same) != _version_of(path))
-        if rivals and band != "SCL":
+        if rivals and band != SCL:
             raise CloudmaskError(
                 f"{name} holds bands of more than one scene, such as {name_of(rivals[0])} and "
                 f"{name_of(path)}: keep each scene in a folder of its own."
             )
-    if not found.keys() - {"SCL"}:
+    if not found.keys() - {SCL}:
         raise CloudmaskError(
             f"{name} is neither a SAFE product nor a set of band files such as B02.tif: "
             f"give one scene. {MANY}"
         )
-    bands = [path for band, path in found.items() if band != "SCL"]
+    bands = [path for band, path in found.items() if band != SCL]
     fitting = [item for item in items if item.lists(bands)] or items
     return _by_names(_joined(name, found, fitting[0] if len(fitting) == 1 else None))
 
@@ -111,10 +110,10 @@ def read_stac(source: str) -> Product:
 
 
 def _joined(name: str, files: Mapping[str, str], item: Item | None, *more: Path) -> Product:
-    bands = {band: BandFile(path) for band, path in files.items() if band != "SCL"}
-    scl = files.get("SCL")
+    bands = {band: BandFile(path) for band, path in files.items() if band != SCL}
+    scl = BandFile(files[SCL]) if SCL in files else None
     date = _shared_date(name, [file.path for file in bands.values()])
-    others: tuple[str | Path, ...] = (*more, scl) if scl else more
+    others: tuple[str | Path, ...] = (*more, scl.path) if scl else more
     product = Product(name, bands, scene_classification=scl, other_files=others, date=date)
     return described(product, " ".join([name, *map(name_of, files.values())]), item)
 
@@ -139,7 +138,7 @@ def read_multiband(path: str, names: Sequence[str] | None) -> Product:
         dtypes, tags, sources = dataset.dtypes, dataset.tags(), tuple(dataset.files)
         # A VRT that stacks band files has a source for each band; a mosaic has more.
         stacked = [_sources_of(dataset, index) for index in dataset.indexes]
-    found = [band_in(description) or "" for description in descriptions]
+    found = [band_or_scl(description) or "" for description in descriptions]
     if set(dtypes) == {"uint8"}:
         raise CloudmaskError(
             f"{name} holds 8-bit values, so it is a picture or a mask, not reflectance."
@@ -148,18 +147,19 @@ def read_multiband(path: str, names: Sequence[str] | None) -> Product:
         names = [*names, ""]
     if names:
         check_count(name, count, names)
-    if count == 1 and not any(names or found):
+    if count == 1 and not set(names or found) - {"", SCL}:
         raise CloudmaskError(
             f"{name} has one band, so it is a mask or only part of a scene: "
             "give all the band files, their folder, or a multi-band raster."
         )
-    named = [band for band in names or found if band]
+    named = [band for band in names or found if band not in ("", SCL)]
     if not named or len(set(named)) < len(named):
         raise CloudmaskError(
             f"{name} has {count} {'ambiguously named' if named else 'unnamed'} bands: "
             f"name them in order, for example {spell('bands', ','.join(DEFAULT_BANDS))}."
         )
     bands = {band: BandFile(path, index) for index, band in enumerate(names or found, 1) if band}
+    scl = bands.pop(SCL, None)
     texts = {band: descriptions[file.index - 1] or "" for band, file in bands.items()}
     check_one_scene(name, [(text, text) for text in texts.values()])
     if all(len(stacked[file.index - 1]) == 1 for file in bands.values()):
@@ -167,7 +167,7 @@ def read_multiband(path: str, names: Sequence[str] | None) -> Product:
         check_one_scene(name, list(zip(parts, parts, strict=True)))
     context = " ".join(filter(None, [name, *descriptions, *map(tags.get, SENSOR_TAGS)]))
     beside = Path(os.path.splitext(path)[0] + ".json")
-    product = Product(name, bands, other_files=(*sources, beside), date=_tagged_date(tags))
+    product = Product(name, bands, None, None, scl, (*sources, beside), _tagged_date(tags))
     product = product if names else replace(product, spellings=texts, context=context)
     origin = f"{name} {tags.get('PRODUCT_URI', '')} {tags.get('CLOUDMASK_LEVEL', '')}"
     return described(product, origin, next(iter(items_in([beside])), None))

@@ -16,10 +16,13 @@ from cloudmask_core.io.resample import resample
 from cloudmask_core.io.stream import Strips, Workers
 from cloudmask_core.io.taps import area_taps, nearest
 from cloudmask_core.scene.values import BandSet, eroded, screen
+from cloudmask_core.sensors.missions import SCL
 from cloudmask_core.sensors.product import BandFile, Radiometry
 
 MIN_STRIP, MAX_STRIP = 256, 1024
 DARK = 0.15  # in every main band: water, or deep shade
+THIN_CIRRUS, SCL_CLASSES = 10, 11
+SHARE = Radiometry({SCL: -1}, SCL, 1)  # from 1 for any other class, and 2 for cirrus
 
 
 @dataclass(frozen=True)
@@ -80,10 +83,12 @@ class SceneReader(ExitStack):
         super().__init__()
         self._width, self._count = columns[1] - columns[0], len(bands)
         present = {position: band for position, band in enumerate(bands) if band}
+        classes = {place: band for place, band in present.items() if band.name == SCL}
         self._required = [position for position, band in present.items() if band.required]
         self._absent = [position for position in range(len(bands)) if position not in present]
         groups: list[dict[int, Band]] = []
-        for position, band in present.items():
+        for position in sorted(present.keys() - classes.keys()):
+            band = present[position]
             same = (group for group in groups if next(iter(group.values())).grid == band.grid)
             if (group := next(same, None)) is None:
                 groups.append(group := {})
@@ -105,6 +110,8 @@ class SceneReader(ExitStack):
             )
             for group in groups
         ]
+        if classes:
+            self._groups.append(self.enter_context(_Cirrus(classes, SHARE, grid, columns, None)))
 
     def read(self, top: int, bottom: int) -> Planes:
         """Return reflectance; where a required band has no data, every band is NaN."""
@@ -127,6 +134,8 @@ class SceneReader(ExitStack):
 class _Group(ExitStack):
     """The bands that share a grid, at the coarsest JPEG 2000 level that serves the working one."""
 
+    halves = True
+
     def __init__(
         self,
         bands: dict[int, Band],
@@ -143,7 +152,7 @@ class _Group(ExitStack):
         self._full = self._level = self.enter_context(BandSet(files))
         to_file = grid.pixels_in(self._grid)
         level = max(0, math.floor(math.log2(min(to_file.a, to_file.e)) + 1e-6))
-        level = level and min(level, self._full.wavelet_levels)
+        level = level and self.halves and min(level, self._full.wavelet_levels)
         self._factor = 1 << level
         if level:
             self._level = self.enter_context(BandSet(files, level))
@@ -223,3 +232,14 @@ class _Group(ExitStack):
                 if band.required:
                     missing |= stored == 0
             self._holes.mark(missing, self._grid.crop(window))
+
+
+class _Cirrus(_Group):
+    """Sen2Cor's classes, as the share of each pixel that is thin cirrus."""
+
+    halves = False  # which would mix the codes
+
+    def _screened(self, source: BandSet, window: Window) -> Array:
+        codes = source.read(window)[0]
+        known = (codes >= 1) & (codes <= SCL_CLASSES)
+        return np.add(known, codes == THIN_CIRRUS, dtype=np.uint16)

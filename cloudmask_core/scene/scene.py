@@ -18,7 +18,7 @@ from cloudmask_core.options import SceneOptions
 from cloudmask_core.scene.evidence import examine
 from cloudmask_core.scene.metadata import OFFSET_TAG
 from cloudmask_core.scene.reader import Band, Holes, SceneReader
-from cloudmask_core.sensors.missions import STAND_INS
+from cloudmask_core.sensors.missions import SCL, STAND_INS
 from cloudmask_core.sensors.product import Product, Radiometry
 
 log = logging.getLogger(__name__)
@@ -49,6 +49,7 @@ class Scene:
     radiometry: Radiometry
     tags: Mapping[str, str]
     may_be_mixed: bool
+    scl: Band | None = None
 
     @property
     def date(self) -> datetime.date | None:
@@ -63,7 +64,7 @@ class Scene:
         holes: Holes | None = None,
     ) -> SceneReader:
         """Stream some columns of a grid that lies along the scene's own, from top to bottom."""
-        bands = [self.bands.get(role) for role in roles]
+        bands = [self.scl if role == SCL else self.bands.get(role) for role in roles]
         return SceneReader(bands, self.radiometry, grid, columns or (0, grid.width), holes)
 
     def read(self, roles: Sequence[str], grid: Grid) -> Planes:
@@ -132,7 +133,22 @@ def open_scene(
     if stand_ins:
         tags["CLOUDMASK_STAND_IN"] = ", ".join(stand_ins)
     finest = min((b.grid for b in bands.values()), key=lambda grid: abs(grid.transform.determinant))
-    return Scene(product, bands, finest, level, radiometry, tags, may_be_mixed)
+    if scl := _scl_of(product, finest, options) if SCL in optional else None:
+        log.info("%s: the cirrus class of SCL is used too.", product.name)
+        tags["CLOUDMASK_CIRRUS"] = SCL
+    return Scene(product, bands, finest, level, radiometry, tags, may_be_mixed, scl)
+
+
+def _scl_of(product: Product, grid: Grid, options: SceneOptions) -> Band | None:
+    """No model needs it, so one that does not fit the scene is left out."""
+    if not (file := product.scene_classification):
+        return None
+    try:
+        with Raster(file.path) as raster:
+            return Band(SCL, file, _placed(Grid.of(raster, options.pixel_size), grid, SCL), False)
+    except CloudmaskError as error:
+        log.warning("%s: SCL is not used. %s", product.name, error)
+        return None
 
 
 def _decisions(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sized
 
 from cloudmask_core.declaring import spell
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.sensors.missions import NARROW_NIR, ROLE_NAMES, ROLES
+from cloudmask_core.sensors.missions import NARROW_NIR, ROLE_NAMES, ROLES, SCL
 
 _COMMON_NAMES = {name: role for role, names in ROLE_NAMES.items() for name in names.split()}
 _NUMBERED = {
@@ -30,24 +30,29 @@ def band_in(text: str | None) -> str | None:
     return None
 
 
+def band_or_scl(text: str | None) -> str | None:
+    """As `band_in`, but Sen2Cor's scene classification counts too."""
+    return SCL if re.search("(?<![A-Z])SCL(?![A-Z])", (text or "").upper()) else band_in(text)
+
+
 def split_names(names: str | Iterable[str]) -> list[str]:
     """Return the words of a user's list."""
     return re.findall(r"[^\s,;+]+", names) if isinstance(names, str) else list(map(str, names))
 
 
 def parse_bands(names: str | Iterable[str], option: str, gaps: bool = False) -> list[str]:
-    """Return standard names for a user's list. With `gaps`, SCL and `-` become empty names."""
+    """Return standard names for a user's list. With `gaps`, SCL counts and `-` is empty."""
     bands = []
     for word in split_names(names):
-        band = band_in(word) or ""
-        if not band and not (gaps and word.upper() in ("-", "SCL")):
+        band = (band_or_scl if gaps else band_in)(word) or ""
+        if not band and not (gaps and word == "-"):
             raise CloudmaskError(
                 f"{spell(option)} names '{word}', which is none of {', '.join(ROLES)}."
             )
         if band and band in bands:
             raise CloudmaskError(f"{spell(option)} names {band} twice.")
         bands.append(band)
-    if not any(bands):
+    if not set(bands) - {"", SCL}:
         raise CloudmaskError(f"{spell(option)} names no band.")
     return bands
 

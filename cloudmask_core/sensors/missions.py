@@ -29,6 +29,8 @@ CIRRUS, SWIR1, SWIR2 = ROLES[10:]
 VISIBLE, SHORTWAVE = (BLUE, GREEN, RED), (CIRRUS, SWIR1, SWIR2)
 DEFAULT_BANDS = (*VISIBLE, NIR)
 STAND_INS = {NIR: NARROW_NIR}
+SCL = "SCL"  # as a model's input, the share of a pixel that Sen2Cor calls thin cirrus
+INPUTS = (*ROLES, SCL)
 
 QUANTIFICATION = 10_000.0  # our own unit is one part in this of reflectance
 OFFSET = -1000.0

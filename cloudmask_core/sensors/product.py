@@ -54,7 +54,7 @@ class Product:
     bands: Mapping[str, BandFile]
     level: str | None = None
     declared: Radiometry | None = None
-    scene_classification: str | None = None
+    scene_classification: BandFile | None = None
     other_files: tuple[str | Path, ...] = ()
     date: datetime.date | None = None
     sensor: Sensor = SENTINEL2

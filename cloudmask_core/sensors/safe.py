@@ -83,7 +83,7 @@ def _read(name: str, text: bytes, locate: Callable[[str], str | None], source: P
         {band: BandFile(path) for band, path in images.items()},
         level,
         declared,
-        scene_classification=classification,
+        scene_classification=BandFile(classification) if classification else None,
         other_files=(source, Path(classification or source)),
         date=date_in(" ".join([*(e.text or "" for e in _all(root, "PRODUCT_START_TIME")), name])),
     )

@@ -8,7 +8,7 @@ from affine import Affine
 
 from cloudmask_core.arrays import Array
 from scripts.benchmarks.timing import write
-from scripts.starter.corpus import BANDS
+from scripts.starter.planes import BANDS
 
 METRES = dict(zip(BANDS, (10, 10, 10, 10, 60, 20, 20), strict=True))
 TILE = 10_980

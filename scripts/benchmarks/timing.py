@@ -15,7 +15,8 @@ from affine import Affine
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.options import SceneOptions
-from scripts.starter.corpus import BANDS, read_chip
+from scripts.starter.corpus import read_chip
+from scripts.starter.planes import BANDS
 
 THREADS = 2
 CLOUDMASK = (sys.executable, "-m", "cloudmask_core")
@@ -96,7 +97,7 @@ def mosaic(data: Path, side: int) -> Array:
     with (data / "unlabelled/index.csv").open(encoding="utf-8") as file:
         names = [line.split(",")[0] for line in file if line.startswith("sen12mscr")]
     options = SceneOptions(offset=0, pixel_size=20)
-    chips = [read_chip(data, f"unlabelled/{name}", options, 1).image for name in names]
+    chips = [read_chip(data, f"unlabelled/{name}", options, 1).image[:7] for name in names]
     chips = [(np.nan_to_num(chip[:, :128, :128]) * 1e4).clip(1).astype(np.uint16) for chip in chips]
     across = -(-side // 128)
     order = np.random.default_rng(0).integers(len(chips), size=(across, across))

@@ -1,24 +1,27 @@
 """The data folder as chips of reflectance, read with the product's own reader."""
 
 import csv
+import datetime
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import rasterio
 
 from cloudmask_core.arrays import Array, Planes
+from cloudmask_core.io.grid import Grid
+from cloudmask_core.io.raster import Raster
 from cloudmask_core.labels.reader import MaskReader
 from cloudmask_core.masks.legends import parse_legend
 from cloudmask_core.options import SceneOptions
 from cloudmask_core.scene.finding import find_product
 from cloudmask_core.scene.scene import open_scene
+from cloudmask_core.sensors.missions import SCL
 from scripts.labelled import labelled_chips
+from scripts.starter.planes import BANDS
 
-BANDS = ("B02", "B03", "B04", "B08", "B10", "B11", "B12")
-BLUE, GREEN, RED, NIR, CIRRUS, SWIR1, SWIR2 = range(7)
-WORKING_SIZE = 30
+FINEST = 20  # metres
 PRODUCTS = {
     "S2A_29RKH_20200219_0_L2A": "l2a",
     "S2A_33TWL_20230815_0_L2A": "l2a",
@@ -26,18 +29,31 @@ PRODUCTS = {
     "T19UDP_preview": "l1c",
     "earth_engine_export.tif": "l1c",
 }
+# The part of a chip's name that is the same for all of one place. Otherwise it is the folder.
+SITES = re.compile(
+    r"424A|C91C|bracciano|liri|tevere|slovenia|ROIs\d+_146|(?<=_)\d+(?=_p\d+\.)|Boadella|sea_ship"
+    r"|(?<=biomassters/)[\da-f]{8}|australiafire|ftw|ssl4eo|33TW|(?<=biome/).*|demo4"
+    r"|(?<=assorted/).*|(?<=single-scenes/).*|(?<=terramesh/).*|(?<=products/).*|(?<=fires/).*"
+)
+CLOUD_FREE = re.compile(r"eurosat|terramesh|vinciguerra|sea_ship|turbid|patch_10000\.")
 
 
 @dataclass(frozen=True)
 class Chip:
-    """`image` has `BANDS`, NaN where one is absent. `people` and `scl` hold legend meanings."""
+    """`image` has `BANDS` and SCL's cirrus, NaN where absent. `people` and `scl` hold meanings.
+
+    `clear` says that the source, or its model-labelled index, vouches for a clear sky.
+    """
 
     name: str
     path: Path
     options: SceneOptions
+    size: float
+    date: datetime.date | None
     image: Planes
     scl: Array | None = None
     people: Array | None = None
+    clear: bool = False
 
     @property
     def level(self) -> str:
@@ -48,6 +64,14 @@ class Chip:
     def source(self) -> str:
         """The folder that the chip came from."""
         return self.name.rpartition("/")[0]
+
+    @property
+    def site(self) -> str:
+        """The same for all chips of one scene or place."""
+        if "turbid_river" in self.name:
+            return "varied/parana"
+        found = SITES.search(self.name)
+        return f"{self.source}/{found[0]}" if found else self.source
 
     def has(self, band: int) -> bool:
         """Whether the chip has a band."""
@@ -60,42 +84,44 @@ def read_chip(
     options: SceneOptions,
     size: float,
     labels: tuple[Path, str] | None = None,
+    clear: bool = False,
 ) -> Chip:
     """Read one scene at `size` metres, or at its own if that is coarser."""
     product = find_product(data / name, options)
-    scene = open_scene(product, BANDS[:4], BANDS[4:], options)
-    grid = scene.grid.coarsened(size)
-    image = scene.read(BANDS, grid)
-
-    def meanings(path: Path | str, legend: str) -> Array:
-        with MaskReader(path, parse_legend(legend)) as mask:
+    scene = open_scene(product, BANDS[:4], (*BANDS[4:], SCL), options)
+    grid, scl, people = scene.grid.coarsened(size), None, None
+    if file := product.scene_classification:
+        with Raster(file.path) as raster:
+            codes = raster.read([file.index], Grid.of(raster, 1).whole)[0]
+        rows, columns = (
+            ((np.arange(ours) + 0.5) * theirs / ours).astype(int)
+            for ours, theirs in zip(grid.shape, codes.shape, strict=True)
+        )
+        table = np.frombuffer(parse_legend("sen2cor").table, np.uint8)
+        scl = table.take(codes[np.ix_(rows, columns)], mode="clip")
+    if labels:
+        with MaskReader(labels[0], parse_legend(labels[1])) as mask:
             mask.place_on(scene.grid, name)
-            return mask.read_on(grid, majority=True)
-
-    classification = product.scene_classification
-    scl = meanings(classification, "sen2cor") if classification else None
-    if (data / name).is_file():
-        with rasterio.open(data / name) as dataset:
-            if "SCL" in dataset.descriptions:
-                codes = dataset.read(dataset.count, out_shape=image.shape[1:])
-                scl = np.frombuffer(parse_legend("sen2cor").table, np.uint8)[codes]
-    return Chip(name, data / name, options, image, scl, meanings(*labels) if labels else None)
+            people = mask.read_on(grid, majority=True)
+    image = scene.read((*BANDS, SCL), grid)
+    return Chip(name, data / name, options, grid.pixel_size, scene.date, image, scl, people, clear)
 
 
 def unlabelled(data: Path) -> Iterator[Chip]:
-    """Yield the imagery without human labels. Small chips keep their own pixel size."""
-    with (data / "unlabelled/index.csv").open(encoding="utf-8") as file:
-        for row in csv.DictReader(file):
-            options = SceneOptions(
-                offset=row["offset"], level=row["level"], pixel_size=float(row["pixel_m"])
-            )
-            yield read_chip(data, f"unlabelled/{row['file']}", options, 1)
+    """Yield the imagery without human labels."""
+    for folder in "unlabelled", "varied":
+        with (data / folder / "index.csv").open(encoding="utf-8") as file:
+            for row in csv.DictReader(file):
+                name, size = f"{folder}/{row['file']}", float(row["pixel_m"])
+                options = SceneOptions(offset=row["offset"], level=row["level"], pixel_size=size)
+                clear = row.get("sky") == "clear" or bool(CLOUD_FREE.search(name))
+                yield read_chip(data, name, options, FINEST, clear=clear)
     for name, level in PRODUCTS.items():
-        yield read_chip(data, f"products/{name}", SceneOptions(level=level), 20)
+        yield read_chip(data, f"products/{name}", SceneOptions(level=level), FINEST)
 
 
 def labelled(data: Path) -> Iterator[Chip]:
     """Yield the chips that people labelled."""
     for chip in labelled_chips(data):
         options = SceneOptions(offset=0, level=chip.level)
-        yield read_chip(data, chip.name, options, WORKING_SIZE, (chip.labels, chip.legend))
+        yield read_chip(data, chip.name, options, FINEST, (chip.labels, chip.legend))

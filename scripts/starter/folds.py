@@ -1,31 +1,22 @@
-"""Which chips each network may learn from, so that every score comes from an unseen scene."""
+"""Which sites each network may learn from, so that every score comes from an unseen one."""
 
 import re
-from collections.abc import Iterable
+import zlib
 
-# Bright or treacherous ground, kept out of all but the last network to test for false cloud.
-HELD_GROUND = re.compile(
-    r"narrabeen|vinciguerra|288afc34|38D_378R|turbid|fall_s2_(cloudy_)?85"
-    r"|summer_s2_(cloudy_)?101|test_\d*[05]\.|29RKH"
-)
 FOLDS = ("fold0", "fold1")
+HELD_OUT = (  # what each fold is scored on; Landsat's scenes and California's fires are dealt out
+    "labelled/drivendata$|424A|narrabeen|tfm|vinciguerra|T49JGM|kakarla|288afc34|sen12mscr/85",
+    "demo4|alberta|C91C|_146|mscomposer|sen2dwater|29RKH|29UNU|parana|landslide|sen12mscr/136",
+)
 
 
-def deal(names: Iterable[str]) -> dict[str, str]:
-    """Return the fold that scores each labelled chip. Chips of one scene or site stay together."""
-    labelled = sorted(name for name in names if name.startswith("labelled/"))
-    landsat = [name for name in labelled if "landsat" in name]
-    return {
-        name: FOLDS[landsat.index(name) % 2 if name in landsat else int(name.endswith("demo4"))]
-        for name in labelled
-    }
+def fold_of(site: str) -> str | None:
+    """Return the fold that never sees a site, or None for a site that is not scored."""
+    if re.search("biome|fires", site):
+        return FOLDS[zlib.crc32(site.encode()) % 2]
+    return next((f for f, held in zip(FOLDS, HELD_OUT, strict=True) if re.search(held, site)), None)
 
 
-def seen_by(network: str, names: Iterable[str]) -> set[str]:
-    """Return the chips that train `base`, one of `FOLDS`, or `final`."""
-    names = set(names)
-    if network == "final":
-        return names
-    folds = deal(names)
-    unseen = {name for name, fold in folds.items() if network in ("base", fold)}
-    return {name for name in names - unseen if not HELD_GROUND.search(name)}
+def trains(point: dict[str, str]) -> bool:
+    """Whether a labelled point's glacier or date may be learnt from. The rest are for scoring."""
+    return zlib.crc32((point.get("site_name") or point["date"]).encode()) % 3 > 0

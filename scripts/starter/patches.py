@@ -1,22 +1,16 @@
-"""Random square pieces of the examples, at varied scale, light and haze."""
+"""Random square pieces of the examples, at varied scale."""
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 from scipy import ndimage
 
 from cloudmask_core.arrays import Array, Plane, Planes
 from cloudmask_core.scene.simulated import fractal
-from scripts.starter.targets import Example
 
 SIDE = 128
-RAYLEIGH = np.array([0.062, 0.036, 0.02, 0.008, 0, 0.001, 0], np.float32)[:, None, None]
-WAVELENGTH = np.array([0.49, 0.56, 0.665, 0.84, 1.375, 1.61, 2.19], np.float32)[:, None, None]
-# Optical depths straight down. Ozone leaves a dip in green under a low sun.
-OZONE = np.array([0.009, 0.03, 0.019, 0, 0, 0, 0], np.float32)[:, None, None]
-VAPOUR = np.array([0, 0, 0.002, 0.012, 0, 0.012, 0.025], np.float32)[:, None, None]
-WINDOW = np.array([1, 1, 1, 1, 0, 1, 1], np.float32)[:, None, None]  # 1375 nm misses the low air
 
 
 class Dice:
@@ -52,71 +46,60 @@ class Dice:
 
     def noise(self, slope: float, side: int = SIDE) -> Plane:
         """Return a piece of a fractal field; a greater slope is smoother."""
-        return self.crop(self._fields[slope][self.rng.integers(5)][None], 1, side, True)[0]
+        return self.crop(self._fields[slope][self.rng.integers(5)][None], side, True)[0]
 
-    def crop(self, planes: Planes, step: float, side: int, turn: bool = False) -> Planes:
-        """Take `side` pixels `step` apart each way, mirroring at the edges.
+    def crop(
+        self, planes: Planes, side: int = SIDE, turn: bool = False, pad: bool = False
+    ) -> Planes:
+        """Take a square. Beyond the edges it is mirrored, or with `pad` it is NaN.
 
         North and south may swap, but east stays east unless `turn`: Sentinel-2 passes in the
         morning, so real shadows fall westwards.
         """
-        if step > 1.4:
-            factor = min(round(step), *planes.shape[1:])
-            wide = self.crop(planes, 1, side * factor, turn)
-            parts = [wide[:, y::factor, x::factor] for y in range(factor) for x in range(factor)]
-            return np.asarray(sum(parts) / np.float32(len(parts)))
-        places = []
+        spans, margins = [], [(0, 0)]
         for size in planes.shape[1:]:
-            start = self.rng.integers(
-                min(0, size - int(side * step)), max(0, size - int(side * step)) + 1
-            )
-            place = (start + np.arange(side) * step).astype(int) % (2 * size)
-            places.append(np.minimum(place, 2 * size - 1 - place))
-        rows = places[0][:: -1 if self.chance(0.5) else 1]
-        columns = places[1][:: -1 if self.chance(0.5 if turn else 0.08) else 1]
-        piece = planes[:, rows[:, None], columns]
+            start = int(self.rng.integers(abs(size - side) + 1))
+            spans.append(slice(start, start + side) if size >= side else slice(None))
+            margins.append((0, 0) if size >= side else (start, side - size - start))
+        piece = planes[:, *spans]
+        if piece.shape[1:] != (side, side):
+            beyond: Any = {"constant_values": np.nan} if pad else {"mode": "symmetric"}
+            piece = np.pad(piece, margins, **beyond)
+        rows, columns = (-1 if self.chance(p) else 1 for p in (0.5, 0.5 if turn else 0.04))
+        piece = piece[:, ::rows, ::columns]
         return piece.transpose(0, 2, 1) if turn and self.chance(0.5) else piece
 
 
-class Shelf:
-    """Stacks of planes to draw from. A large source counts for more, but far less than its size."""
+class Shelf[T]:
+    """Things to draw from. A large source counts for more, but far less than its size.
 
-    def __init__(self, named: Sequence[tuple[str, Planes, float]]) -> None:
-        self._planes = [planes for _, planes, _ in named]
-        sources = [name.rpartition("/")[0] for name, _, _ in named]
-        sizes = np.array([planes[0].size ** 0.6 for planes in self._planes])
-        totals: Counter[str] = Counter()
+    Each comes with the name of its chip, its number of pixels, and a weight.
+    """
+
+    def __init__(self, entries: Sequence[tuple[T, str, float, float]]) -> None:
+        self._things, names, pixels, weights = zip(*entries, strict=True)
+        sources = [name.rpartition("/")[0] for name in names]
+        sizes, totals = np.array(pixels) ** 0.6, Counter[str]()
         for source, size in zip(sources, sizes, strict=True):
             totals[source] += size
-        weights = sizes / [totals[source] ** 0.4 for source in sources] * [n[2] for n in named]
-        self._edges = np.cumsum(weights / weights.sum())
+        shares = sizes / [totals[source] ** 0.4 for source in sources] * weights
+        self._edges = np.cumsum(shares / shares.sum())
 
-    def draw(self, dice: Dice) -> Planes:
-        """Return one of the stacks."""
-        return self._planes[int(np.searchsorted(self._edges[:-1], dice.rng.random()))]
-
-
-def surface_of(example: Example) -> Planes:
-    """Return reflectance with the clear air's own glow roughly taken off."""
-    if example.level != "l1c":
-        return example.image
-    darkest = np.nanpercentile(example.image[0], 0.5)
-    return example.image - RAYLEIGH * np.float32(min(1.15, darkest / 0.075))
+    def draw(self, dice: Dice) -> T:
+        """Return one of them."""
+        return cast(T, self._things[np.searchsorted(self._edges[:-1], dice.rng.random())])
 
 
-def through_air(image: Planes, dice: Dice, low_sun: float = 0.25) -> Planes:
-    """Add what top-of-atmosphere data has and corrected data lacks, or some uncorrected haze.
-
-    `low_sun` is the chance of a long path through the air.
-    """
-    aerosol = dice.scale(0.002, 0.03) * (WAVELENGTH / 0.49) ** -dice.between(0.8, 2) * WINDOW
-    if dice.chance(0.55):
-        glow = aerosol * dice.between(-0.5, 0.7)
-        return np.asarray(image * (1 - 1.3 * glow) + glow, np.float32)
-    path = dice.scale(2.8, 8) if dice.chance(low_sun) else dice.between(2, 2.8)
-    glow = RAYLEIGH * dice.between(0.85, 1.2) * (path / 2) ** 0.8 + aerosol
-    passed = np.exp(-OZONE * path * dice.between(0.7, 1.2) - VAPOUR * dice.between(0, 4))
-    return np.asarray((image * (1 - dice.between(1, 1.3) * glow) + glow) * passed, np.float32)
+def shrunk(planes: Planes, factor: float) -> Planes:
+    """Average to pixels `factor` times as wide. One that is partly NaN is NaN."""
+    if factor == 1:
+        return planes
+    for axis in 1, 2:
+        halves = planes.repeat(2, axis)  # a factor may end in a half
+        wide, count = round(2 * factor), int(planes.shape[axis] / factor)
+        parts = (halves.take(np.arange(count) * wide + n, axis) for n in range(wide))
+        planes = np.asarray(sum(parts) / np.float32(wide))
+    return planes
 
 
 def blur(planes: Array, sigma: float) -> Array:

@@ -1,41 +1,54 @@
 """Clear ground to put clouds over: real, recoloured, or made up where no sample exists."""
 
 import csv
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
 from cloudmask_core.arrays import Array, Plane, Planes
-from scripts.starter.corpus import CIRRUS, GREEN, NIR, RED, SWIR1, SWIR2
-from scripts.starter.patches import SIDE, Dice, Shelf, blur, surface_of
-from scripts.starter.targets import CLOUD, SHADOW, SNOW, WATER, Example
+from scripts.starter import terrain
+from scripts.starter.air import glint, own_glow
+from scripts.starter.folds import trains
+from scripts.starter.patches import SIDE, Dice, Shelf, blur, shrunk
+from scripts.starter.planes import (
+    CIRRUS,
+    CLOUD,
+    GREEN,
+    NIR,
+    RED,
+    SHADOW,
+    SNOW,
+    SWIR1,
+    SWIR2,
+    WATER,
+    Example,
+)
+from scripts.starter.terrain import IS_SNOW, IS_WATER, joined, with_relief
 
-IS_WATER, IS_SNOW = 7, 8  # a surface is the seven bands, then these two targets
 TILE = 192
+BRINES = ((0.6, 0.55, 0.8, 0.4, 0, 0.1, 0.1), (0.8, 0.85, 0.55, 0.15, 0, 0.05, 0.05))
 
 
 class Surfaces:
     """Makes patches of clear ground, as corrected reflectance."""
 
     def __init__(self, examples: Sequence[Example], points: Path) -> None:
-        shelves: dict[str, list[tuple[str, Planes, float]]] = {"land": [], "water": [], "snow": []}
+        shelves: dict[str, list[tuple[Planes, str, float, float]]] = defaultdict(list)
         for example in examples:
-            planes = np.concatenate(
-                [_all_bands(surface_of(example)), example.targets[[WATER, SNOW]]]
-            )
-            doubt = ~(example.targets[CLOUD] < 0.5) | ~(example.targets[SHADOW] < 0.5)
-            for top in range(0, max(planes.shape[1] - TILE // 2, 1), TILE):
-                for left in range(0, max(planes.shape[2] - TILE // 2, 1), TILE):
-                    tile = np.s_[top : top + TILE, left : left + TILE]
-                    piece, unsure = planes[:, *tile].copy(), doubt[tile]
-                    if unsure.mean() < 0.002:
-                        piece[:, unsure] = np.median(piece[:, ~unsure], axis=1, keepdims=True)
-                        water, snow = (piece[IS_WATER:] > 0.5).mean(axis=(1, 2))
-                        kind = "snow" if snow > 0.1 else "water" if water > 0.9 else "land"
-                        shelves[kind].append((example.name, piece, 1.0))
-        self._land, self._water, self._snow = map(Shelf, shelves.values())
+            for piece in _clear_tiles(example):
+                water, snow = (piece[IS_WATER:] > 0.5).mean(axis=(1, 2))
+                kind = "snow" if snow > 0.1 else "water" if water > 0.9 else "land"
+                red, nir = np.median(piece[[RED, NIR]], axis=(1, 2))
+                arid = kind == "land" and red > 0.13 and nir < 1.7 * red and water < 0.1
+                for factor in (1, 1.5) if example.size < 25 else (1,):
+                    for shelf in [kind, *["arid"] * bool(arid)]:
+                        entry = shrunk(piece, factor), example.name, piece[0].size
+                        shelves[shelf].append((*entry, 1 if example.size < 25 else 2))
+        kinds = "land", "water", "snow", "arid"
+        self._land, self._water, self._snow, self._arid = (Shelf(shelves[kind]) for kind in kinds)
         self._snow_spectra = _spectra(points / "aberle-glaciers.csv", "", {"1", "2", "3"})
         waters = {
             "openWater",
@@ -47,25 +60,29 @@ class Surfaces:
 
     def make(self, dice: Dice) -> Planes:
         """Return one kind of ground, or several with sharp borders between them."""
-        makers = (self._any_land, self._soil, self._any_water, self._any_snow, self._salt)
-        kind = dice.rng.choice(5, p=(0.48, 0.18, 0.12, 0.15, 0.07))
+        makers = (self._any_land, self._soil, self._any_water, self._any_snow)
+        kind = dice.rng.choice(6, p=(0.5, 0.13, 0.09, 0.12, 0.08, 0.08))
+        if kind >= len(makers):
+            return (self._salt_lake, self._mountains)[kind - len(makers)](dice)
         ground = makers[kind](dice)
-        for _ in range(dice.rng.choice(3, p=(0.45, 0.4, 0.15))):
-            other = dice.rng.choice(5, p=(0.33, 0.2, 0.33, 0.04, 0.1))
-            ground = _joined(ground, makers[other](dice), _region(dice))
+        for _ in range(dice.rng.choice(3, p=(0.55, 0.35, 0.1))):
+            other = dice.rng.choice(4, p=(0.4, 0.2, 0.36, 0.04))
+            ground = joined(ground, makers[other](dice), _region(dice))
+        if dice.chance(0.25):
+            ground[:7] += glint((ground[IS_WATER] > 0.5).astype(np.float32), dice)
         if dice.chance(0.3):
             _add_surf(ground, dice)
         if dice.chance(0.25):
             _add_plots(ground, dice)
         return ground
 
-    def _piece(self, shelf: Shelf, dice: Dice) -> Planes:
-        return dice.crop(shelf.draw(dice), dice.one_of(1, 1, 2), SIDE, turn=True).copy()
+    def _piece(self, shelf: Shelf[Planes], dice: Dice) -> Planes:
+        return dice.crop(shelf.draw(dice), turn=True).copy()
 
     def _any_land(self, dice: Dice) -> Planes:
         land = self._piece(self._land, dice)
-        land[:7] *= dice.tint(0.09) * dice.scale(0.7, 1.4)
-        return with_relief(land, dice) if dice.chance(0.2) else land
+        land[:7] *= dice.tint(0.07) * dice.scale(0.72, 1.3)
+        return with_relief(land, dice) if dice.chance(0.15) else land
 
     def _textured(self, spectrum: Array, contrast: float, dice: Dice) -> Planes:
         """Give a spectrum the pattern of some real land."""
@@ -81,7 +98,7 @@ class Surfaces:
 
     def _soil(self, dice: Dice) -> Planes:
         """From dark rock to pale sand; bare ground always rises from blue to red."""
-        red, slope = dice.scale(0.09, 0.55), dice.scale(1.25, 3)
+        red, slope = dice.scale(0.09, 0.55), dice.scale(1.3, 3)
         nir = red * dice.between(1.05, 1.4)
         swir = min(nir * dice.between(0.95, 1.5), 0.75)
         spectrum = [
@@ -96,20 +113,56 @@ class Surfaces:
         soil = self._textured(np.array(spectrum), dice.scale(0.025, 0.25), dice)
         return with_relief(soil, dice) if dice.chance(0.3) else soil
 
-    def _salt(self, dice: Dice) -> Planes:
-        """Salt and pale clay: nearly white, but warmer than cloud and flatter than snow."""
-        red, slope = dice.between(0.35, 0.8), dice.between(1.07, 1.4)
-        swir = red * dice.between(0.2, 1.05)
-        spectrum = [
-            red / slope,
-            red / slope**0.4,
-            red,
-            red * dice.between(0.98, 1.12),
-            0,
-            swir,
-            swir * dice.between(0.3, 0.85),
-        ]
-        return self._textured(np.array(spectrum), dice.scale(0.015, 0.12), dice)
+    def _salt(self, dice: Dice, whitest: float) -> Planes:
+        """Salt and pale clay are nearly white, but warmer than cloud or snow.
+
+        Damp salt is as dark as snow in the SWIR, but unlike snow it is as bright in near infrared
+        as in red.
+        """
+        red, slope = dice.between(0.33, 0.85), dice.between(whitest, 1.45)
+        swir = red * (dice.scale(0.04, 0.5) if dice.chance(0.6) else dice.between(0.5, 1.1))
+        nir = red * (dice.between(0.92, 1.06) if swir < 0.3 * red else dice.between(0.99, 1.14))
+        green, far = red / slope ** dice.between(0.3, 0.65), swir * dice.between(0.3, 0.9)
+        spectrum = np.array([red / slope, green, red, nir, 0, swir, far])
+        salt = self._textured(spectrum, dice.scale(0.006, 0.1), dice)
+        salt[SWIR1:7] *= np.exp(dice.noise(2.4) * dice.between(0, 0.4))
+        return salt
+
+    def _salt_lake(self, dice: Dice) -> Planes:
+        """A pan in dry land: mud at the shore, zones of crust, and perhaps pink or green brine."""
+        if dice.chance(0.2):
+            return joined(self._salt(dice, 1.08), self._salt(dice, 1.08), _region(dice))
+        ground = self._piece(self._arid, dice) if dice.chance(0.7) else self._soil(dice)
+        depth = dice.noise(dice.one_of(2.4, 2.4, 3.0)) + dice.noise(1.8) * dice.scale(0.03, 0.3)
+        shores = np.quantile(depth, np.sort(dice.rng.uniform(0.05, 0.97, 3)))
+        mud = self._soil(dice) if dice.chance(0.4) else self._salt(dice, 1.2)
+        last = self._salt(dice, 1.03)
+        if dice.chance(0.35):
+            last[:7] *= np.array(BRINES[dice.rng.integers(len(BRINES))], np.float32)[:, None, None]
+            last[IS_WATER] = np.nan
+        for zone, shore in zip((mud, self._salt(dice, 1.03), last), shores, strict=True):
+            ground = joined(ground, zone, ((depth - shore) * dice.scale(2, 60)).clip(0, 1))
+        return ground
+
+    def _mountains(self, dice: Dice) -> Planes:
+        """Woods or rock, with ice and snow up high, and the shadows that ridges cast."""
+        red, slope = dice.scale(0.07, 0.28), dice.between(1.0, 1.5)
+        nir, swir = red * dice.between(0.92, 1.3), red * dice.between(0.8, 1.6)
+        stone = np.array([red / slope, red / slope**0.4, red, nir, 0, swir, 0.85 * swir])
+        height, sun = terrain.mountains(dice)
+        lines = np.quantile(height, np.sort(dice.rng.random(2)))
+        height = height + dice.noise(1.2) * dice.scale(0.05, 0.4)
+        ground = self._textured(stone, dice.scale(0.06, 0.25), dice)
+        if dice.chance(0.6):
+            low = ((lines[0] - height) * 4).clip(0, 1) if dice.chance(0.6) else np.ones_like(sun)
+            ground = joined(ground, self._piece(self._land, dice), low)
+        for brightness in [dice.between(0.35, 0.7), 1] * dice.chance(0.55):
+            cover = dice.rng.choice(self._snow_spectra) * brightness
+            snow = self._textured(cover, dice.scale(0.02, 0.12), dice)
+            snow[IS_SNOW] = 1
+            line = lines[1] - 0.4 * (brightness < 1)
+            ground = joined(ground, snow, ((height - line) * 8).clip(0, 1))
+        return terrain.lit(ground, sun, dice.between(0.4, 1.1))
 
     def _any_water(self, dice: Dice) -> Planes:
         water = self._piece(self._water, dice)
@@ -148,7 +201,7 @@ class Surfaces:
             land[:7] *= np.array([1, 0.8, 0.9, 0.5, 1, 0.5, 0.6], np.float32)[:, None, None]
             pattern = land[RED] / (land[RED].std() + 1e-3) + dice.noise(1.2) * dice.between(0.2, 1)
             bare = np.clip((np.quantile(pattern, dice.between(0.03, 0.7)) - pattern) * 2.5, 0, 1)
-            snow = _joined(snow, land, bare)
+            snow = joined(snow, land, bare)
         return with_relief(snow, dice) if dice.chance(0.6) else snow
 
     def _ice_sheet(self, dice: Dice) -> Planes:
@@ -169,13 +222,26 @@ class Surfaces:
         ice[IS_SNOW] = 1
         for other in (self._ice_sheet, self._any_water):
             if dice.chance(0.6):
-                ice = _joined(ice, other(dice), _region(dice))
+                ice = joined(ice, other(dice), _region(dice))
         return ice
+
+
+def _clear_tiles(example: Example) -> Iterator[Planes]:
+    image = _all_bands(example.image[:7] - own_glow(example))
+    planes = np.concatenate([image, example.targets[[WATER, SNOW]]])
+    doubt = ~(example.targets[CLOUD] < 0.5) | ~(example.targets[SHADOW] < 0.5)
+    for top in range(0, max(planes.shape[1] - TILE // 2, 1), TILE):
+        for left in range(0, max(planes.shape[2] - TILE // 2, 1), TILE):
+            tile = np.s_[top : top + TILE, left : left + TILE]
+            piece, unsure = planes[:, *tile].copy(), doubt[tile]
+            if unsure.mean() < 0.004:
+                piece[:, unsure] = np.median(piece[:, ~unsure], axis=1, keepdims=True)
+                yield piece
 
 
 def _spectra(path: Path, prefix: str, classes: set[str]) -> Array:
     with path.open(encoding="utf-8") as file:
-        rows = [row for row in csv.DictReader(file) if row["class"] in classes]
+        rows = [row for row in csv.DictReader(file) if row["class"] in classes and trains(row)]
     columns = ("B2", "B3", "B4", "B8", "B10", "B11", "B12")
     spectra = np.array([[float(row.get(prefix + c) or 0) for c in columns] for row in rows])
     spectra[:, SWIR2] = np.where(spectra[:, SWIR2] > 0, spectra[:, SWIR2], spectra[:, SWIR1])
@@ -204,26 +270,6 @@ def _region(dice: Dice) -> Plane:
     if dice.chance(0.2):
         return np.clip(dice.scale(0.5, 5) - abs(field) / blur(slope, 2), 0, 1)
     return np.clip(0.5 + field / slope, 0, 1)
-
-
-def _joined(under: Planes, over: Planes, share: Plane) -> Planes:
-    out = under + (over - under) * share.astype(np.float32)
-    out[IS_WATER:] = np.where(share > 0.5, over[IS_WATER:], under[IS_WATER:])
-    return out
-
-
-def with_relief(ground: Planes, dice: Dice, depth: float = 0, softness: float = 0) -> Planes:
-    """Light made-up hills from the east; their shade is no cloud's shadow."""
-    ridges = -abs(dice.noise(3.0)) + 0.6 * dice.noise(2.4)
-    down, across = np.gradient(blur(ridges, softness))
-    angle = dice.between(-1.2, 1.2)
-    facing = -across * np.cos(angle) + down * np.sin(angle)
-    sun = np.clip(1 + facing / facing.std() * (depth or dice.between(0.1, 0.7)), 0, 1.3).astype(
-        np.float32
-    )
-    sky = np.array([0.36, 0.28, 0.22, 0.16, 0, 0.1, 0.09], np.float32)[:, None, None]
-    ground[:7] *= 1 + (sun - 1) * (1 - sky) * ~(ground[IS_WATER] > 0.5)
-    return ground
 
 
 def _add_surf(ground: Planes, dice: Dice) -> None:
@@ -258,4 +304,4 @@ def _add_plots(ground: Planes, dice: Dice) -> None:
                 0.04, 0.09
             )
         plot[CIRRUS] = 0
-        place[:] = _joined(place, plot, share * ~(place[IS_WATER] > 0.5))
+        place[:] = joined(place, plot, share * ~(place[IS_WATER] > 0.5))

@@ -11,7 +11,8 @@ import onnxruntime
 from scipy import ndimage, special
 
 from cloudmask_core.arrays import Array, Planes
-from scripts.starter.corpus import BLUE, GREEN, NIR, RED, SWIR1, SWIR2, Chip
+from scripts.starter.corpus import Chip
+from scripts.starter.planes import BLUE, GREEN, NIR, RED, SWIR1, SWIR2
 
 TILE, STRIDE = 256, 208
 
@@ -21,11 +22,13 @@ def opinions(chip: Chip, folder: Path) -> Array:
 
     The four-band model speaks first; then the six-band one, or the first again on a mirror image.
     """
+    if chip.clear:
+        return np.zeros((2, 3, *chip.image.shape[1:]), np.float32)
     path = folder / f"{chip.name.replace('/', '_')}.npy"
     if not path.exists():
         bands = [BLUE, GREEN, RED, NIR]
         first = _run(chip.image[bands], chip.level)
-        if chip.has(SWIR2):
+        if chip.has(SWIR1) and chip.has(SWIR2):
             second = _run(chip.image[[*bands, SWIR1, SWIR2]], chip.level)
         else:
             second = _run(chip.image[bands, ::-1], chip.level)[:, ::-1]

@@ -1,0 +1,102 @@
+"""The bundled U-Net in torch, with zero padding and batch norm. `export.py` writes its graph."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from scripts.starter.planes import BLUE, CIRRUS, FLOORS, SCL, SWIR1, SWIR2
+
+WIDTHS = (16, 16, 32, 64, 96)  # at full size, and at each halving
+OPTIONAL = (BLUE, CIRRUS, SWIR1, SWIR2, SCL)
+INPUTS, OUTPUTS = 1 + len(FLOORS) + len(OPTIONAL) + 2, 5  # as `Network.encode` lays them out
+GAIN = 4
+
+
+def _mixing() -> torch.Tensor:
+    """Training sees brightness and colour differences, which it learns from faster than bands."""
+    mixing = np.diag([1, 3, 0.7, 3, 0.9, 0.6, 0.6, 0.6, 0.6, 1, 1, 1, 1, 1, 1, 1]).astype("f4")
+    mixing[1, 2], mixing[3, 2], mixing[4, 3] = -1, -3, -0.9
+    mixing[1, 1] = 1
+    return torch.from_numpy(mixing)
+
+
+class UNet(nn.Module):
+    """Each level pools by the maximum, which finds the darkest ground under a veil."""
+
+    def __init__(self, widths: Sequence[int] = WIDTHS) -> None:
+        super().__init__()
+        self.levels = len(widths) - 1
+        self.convolutions, self.norms = nn.ModuleDict(), nn.ModuleDict()
+        self.register_buffer("mixing", _mixing(), persistent=False)
+        self.register_buffer("floors", torch.from_numpy(FLOORS)[:, None, None], persistent=False)
+        self.register_buffer("optional", torch.tensor(OPTIONAL), persistent=False)
+        fine = widths[0]
+        self._add("stem", 1, INPUTS, fine, norm=False)
+        self._add("down", 2, INPUTS, widths[1])
+        for level, width in enumerate(widths[1:], 1):
+            self._add(f"encode{level}", 3, widths[max(level - 1, 1)], width)
+            if level > 1:
+                self._add(f"expand{level}", 1, width, 2 * width)
+                self._add(f"reduce{level}", 1, 2 * width, width)
+            self._add(f"decode{level}", 3, width, widths[level - 1])
+        self._add("fine", 1, fine, fine, norm=False)
+        self._add("coarse", 1, fine, fine, norm=False)
+        self._add("head", 1, fine, OUTPUTS, norm=False)
+
+    def _add(self, name: str, size: int, inputs: int, outputs: int, norm: bool = True) -> None:
+        stride, padding = (2, 0) if size == 2 else (1, size // 2)
+        bias = not norm and name != "coarse"
+        self.convolutions[name] = nn.Conv2d(inputs, outputs, size, stride, padding, bias=bias)
+        if norm:
+            self.norms[name] = nn.BatchNorm2d(outputs, momentum=0.02)
+
+    def encode(self, image: torch.Tensor, levels: torch.Tensor) -> torch.Tensor:
+        """Return the channels of reflectance (batch, planes, rows, columns) and levels."""
+        there = ~image.isnan()
+        roots = (1 + image.nan_to_num().clamp(min=0) / self.floors).sqrt().sqrt()
+        told = levels[:, :, None, None] & there[:, 1:2]
+        flags = [there.index_select(1, self.optional), told]
+        return torch.cat([~there[:, 1:2], GAIN * (roots - 1), *flags], 1)
+
+    def forward(self, channels: torch.Tensor) -> torch.Tensor:
+        """Return the logits. Over nodata every activation is 0, as beyond the edge."""
+        covered = [1 - channels[:, :1].contiguous()]
+        for _ in range(self.levels):
+            covered.append(functional.max_pool2d(covered[-1], 2))
+
+        def layer(name: str, x: torch.Tensor) -> torch.Tensor:
+            convolution = self.convolutions[name]
+            weight = self.first_weight(name) if name in ("stem", "down") else convolution.weight
+            x = functional.conv2d(
+                x, weight, convolution.bias, convolution.stride, convolution.padding
+            )
+            return self.norms[name](x) if name in self.norms else x
+
+        def blanked(x: torch.Tensor, level: int) -> torch.Tensor:
+            return x.relu() * covered[level].to(x.dtype)
+
+        def doubled(x: torch.Tensor, mode: str = "nearest") -> torch.Tensor:
+            with torch.autocast(x.device.type, enabled=False):
+                return functional.interpolate(x, scale_factor=2.0, mode=mode)
+
+        def descend(x: torch.Tensor, level: int) -> torch.Tensor:
+            x = layer(f"encode{level}", x)
+            if level > 1:
+                x = x + layer(f"reduce{level}", layer(f"expand{level}", x.relu()).relu())
+            x = blanked(x, level)
+            if level < self.levels:
+                below = descend(functional.max_pool2d(x, 2), level + 1)
+                x = x + doubled(below)
+            return blanked(layer(f"decode{level}", x), level)
+
+        coarse = layer("coarse", descend(blanked(layer("down", channels), 1), 1))
+        fine = layer("fine", layer("stem", channels).relu())
+        return layer("head", (fine + doubled(coarse, "bilinear")).relu())
+
+    def first_weight(self, name: str) -> torch.Tensor:
+        """Return the weights of a first layer for the channels as they are, not as mixed."""
+        with torch.autocast(self.mixing.device.type, enabled=False):
+            return torch.einsum("omyx,mc->ocyx", self.convolutions[name].weight, self.mixing)
