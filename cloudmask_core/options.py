@@ -566,9 +566,9 @@ class MaskArray(MaskingOptions):
     values: Any = required(
         option("python", "", "(bands, rows, columns), with north up."), kw_only=False
     )
-    bands: str | Sequence[str] = required(SceneOptions.declared["bands"], kw_only=False)
+    bands: str | Sequence[str] = required(SceneOptions.declared["bands"], kw_only=True)
     pixel_size: float = required(
-        option("number", "", "In metres.", limits=(0.1, 10_000)), kw_only=False
+        option("number", "", "In metres.", limits=(0.1, 10_000)), kw_only=True
     )
     nodata: float | None = option("python", "", "Is nodata, as are NaN, fill and masked values.")
 

@@ -1,8 +1,9 @@
 """Rebuild the bundled models from a data folder: python -m scripts.build_starter DATA WORK
 
 Needs torch and ukis-csmask (docs/model-card.md). What each stage makes is kept in WORK, and is not
-made again while it is there. Each fold leaves out the sites that it will be scored on; `final`
-learns from all, and is the one installed.
+made again while it is there. `base` learns from no site that is scored. Each fold goes on from it
+with half of those, to be scored on the rest. `final` goes on from the mean of the folds with every
+site, and is the one installed.
 """
 
 import argparse
@@ -23,8 +24,9 @@ from scripts.starter.network import UNet
 
 log = logging.getLogger("starter")
 
-STEPS = 30_000
-STAGES = (*folds.FOLDS, "final", "resnet")
+PATCHES = {"base": 220_000, **dict.fromkeys(folds.FOLDS, 90_000), "final": 130_000}
+STARTS = {**dict.fromkeys(folds.FOLDS, ("base",)), "final": folds.FOLDS}
+STAGES = (*PATCHES, "resnet")
 
 
 def examples_of(data: Path, work: Path) -> list[planes.Example]:
@@ -41,11 +43,14 @@ def build(stage: str, examples: Sequence[planes.Example], given: argparse.Namesp
     """Make one stage's network, if it is not there yet, and its models."""
     seed, weights = STAGES.index(stage), given.work / f"{stage}.pt"
     if stage == "resnet" or not weights.exists():
-        seen = [example for example in examples if folds.fold_of(example.site) != stage]
+        seen = [example for example in examples if folds.sees(stage, example.site)]
         composer = Composer(seen, given.data / "labelled/points")
         if stage == "resnet":
             return assemble_resnet(composer, given.work / stage, seed)
-        torch.save(fitting.fit(composer, given.steps, seed, given.minutes).state_dict(), weights)
+        earlier = [torch.load(given.work / f"{name}.pt") for name in STARTS.get(stage, ())]
+        start = {key: sum(e[key] for e in earlier) / len(earlier) for e in earlier for key in e}
+        patches = round(PATCHES[stage] * given.times)
+        torch.save(fitting.fit(composer, patches, seed, given.minutes, start).state_dict(), weights)
     unet = UNet()
     unet.load_state_dict(torch.load(weights, weights_only=True))
     return assemble(export(unet), given.work / stage)
@@ -57,7 +62,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--stages", nargs="+", choices=STAGES, default=STAGES)
-    parser.add_argument("--steps", type=int, default=STEPS)
+    parser.add_argument("--times", type=float, default=1, help="train so many times as long")
     parser.add_argument("--minutes", type=float, default=np.inf, help="the most for each network")
     given = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(message)s")

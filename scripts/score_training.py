@@ -34,7 +34,7 @@ from cloudmask_core.options import (
 )
 from cloudmask_core.sensors.missions import DEFAULT_BANDS
 from scripts.labelled import Labelled, labelled_chips, print_table, read, scores, tally
-from scripts.starter import folds
+from scripts.starter import corpus, folds
 
 FOLDS, POLYGONS, DRAWS = 3, 10, 3
 SOURCES = ("drivendata", "landsat8-biome")
@@ -174,7 +174,7 @@ def _polygons(drawn: Array, chip: Labelled, work: Path) -> Path:
 def refine(data: Path, work: Path) -> None:
     """Print how far errors fall, where at least 0.5 % of the other half was wrong."""
     chips = labelled_chips(data)
-    fold = folds.deal(chip.name for chip in chips)
+    fold = {chip.name: str(folds.fold_of(chip.site)) for chip in corpus.labelled(data)}
     rows: list[list[object]] = [["polygons", "trials", "mean fall", "median", "pooled", "worse"]]
     for name, over_mistakes in ("over mistakes", True), ("at random", False):
         trials = [

@@ -10,7 +10,7 @@ from rasters import SIX_BANDS, at, write
 
 FOUR = SIX_BANDS[:4]
 FILLS = {"u2": [0, 65535], "i4": [0, -9999, -32768], "f4": [0, np.nan, -9999, -3.4e38]}
-EXTRAS = {"SCL": 12, "MSK_CLASSI_CIRRUS": 2, "QA60": 2, "AOT": 300, "B10": 1, "B11": 1}
+EXTRAS = {"MSK_SNWPRB": 12, "MSK_CLASSI_CIRRUS": 2, "QA60": 2, "AOT": 300, "B10": 1, "B11": 1}
 LAYOUTS = [{}, {"tiled": True}, {"interleave": "band", "compress": "lzw"}]
 
 

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -5,8 +7,8 @@ from scipy import ndimage
 
 from cloudmask_core.features import context, windows
 from cloudmask_core.features.windows import trim
+from cloudmask_core.models.model import load_model
 from cloudmask_core.models.resnet import layers_of
-from cloudmask_core.models.starter import starter_network
 
 
 @pytest.fixture
@@ -56,8 +58,9 @@ def test_roughness_of_a_ramp_is_its_slope():
         np.testing.assert_allclose(context.surroundings(ramp, "roughness", scale), 0.003, atol=1e-6)
 
 
-def test_the_networks_graph_agrees_with_plain_zero_padded_convolutions(simulated):
-    weights, image = starter_network(), simulated[0][:, :64, :96] / np.float32(10_000)
+def test_a_migrated_graph_agrees_with_plain_zero_padded_convolutions(simulated):
+    weights = load_model(Path(__file__).with_name("models") / "svm.cloudmask").recipe.network
+    image = simulated[0][:, :64, :96] / np.float32(10_000)
 
     def layer(name, x):
         kernel = layers_of(weights)[f"{name}.weight"]

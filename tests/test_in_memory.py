@@ -65,12 +65,14 @@ def test_floats_masks_fill_and_the_offset_in_an_array(dates, from_file):
         (np.where(values, values, 20_000), {"nodata": 20_000}),
         (np.where(values, values + 1000, 0), {"offset": -1000}),
     ):
-        assert np.mean(mask_array(given, NAMES, 10, **options) == expected) > 0.9999
-    assert not mask_array(0 * values, NAMES, 10).any()
+        assert (
+            np.mean(mask_array(given, bands=NAMES, pixel_size=10, **options) == expected) > 0.9999
+        )
+    assert not mask_array(0 * values, bands=NAMES, pixel_size=10).any()
     with pytest.raises(CloudmaskError, match="values of the array"):
-        mask_array(values + 1000 * (values > 0), NAMES, 10)
+        mask_array(values + 1000 * (values > 0), bands=NAMES, pixel_size=10)
     with pytest.raises(CloudmaskError, match=r"must be \(bands, rows, columns\)"):
-        mask_array(values.T, NAMES, 10)
+        mask_array(values.T, bands=NAMES, pixel_size=10)
 
 
 @pytest.mark.parametrize("chunks", [None, {"time": 1}, {"time": 2, "band": 1, "y": 37, "x": 101}])

@@ -148,7 +148,8 @@ def _decide_on_grid(
                 for k in range(columns.shape[1]):
                     row, column = rows[y, j], columns[x, k]
                     if mask[row, column]:
-                        known += (weight := row_weights[y, j] * column_weights[x, k])
+                        weight = row_weights[y, j] * column_weights[x, k]
+                        known += weight
                         for c in range(len(codes)):
                             value = probabilities[c, row, column]
                             totals[c] += weight * (logs[value] if len(logs) else np.float32(value))

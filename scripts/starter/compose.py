@@ -101,7 +101,7 @@ class Composer:
             targets[SHADOW, ~cloud & (sun < 0.45)], targets[WATER:FAINT, sun < 0.6] = 1, np.nan
         elif not cloud.any() and np.mean(targets[WATER] > 0.5) > 0.2 and dice.chance(0.3):
             image += air.glint((targets[WATER] > 0.5).astype(np.float32), dice)
-        if veiled:
+        if veiled := veiled and not missing[BLUE].all():
             middle = np.nan_to_num(np.median(image[:, ~missing[BLUE]][:, ::16], axis=1))
             image = np.where(missing, middle[:, None, None], image)
             below = 0 if changed else glow

@@ -4,6 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,9 +19,10 @@ from scripts.starter.planes import BLUE, CIRRUS, CLOUD, FAINT, SCL, SWIR1, SWIR2
 
 log = logging.getLogger(__name__)
 
-BATCH, FRESH = 48, 6  # making a patch costs more than learning from it, so each is reused
-POOL = 4_800
-RATE = 6e-3
+BATCHES = {"cpu": 10, "cuda": 48}
+REUSE = {"cpu": 4, "cuda": 8}  # how often a patch is learnt from: making one is slow too
+POOL, FRESH = 3_600, 24  # the patches that are kept, and those that are replaced at a time
+RATE, LATER_RATE = 5e-3, 2.5e-3
 LOSS_WEIGHTS = (1.0, 0.9, 0.15, 0.25, 0.3)
 PLANES = SCL + 1 + FAINT + 1 + 1  # the inputs, the targets, and whether it is L2A
 
@@ -33,22 +35,25 @@ class _Patches(data.IterableDataset):
         worker = data.get_worker_info()
         dice = Dice(100 * self.seed + (worker.id if worker else 0))
         while True:
-            batch = np.empty((4 * FRESH, PLANES, SIDE, SIDE), np.float16)
+            batch = np.empty((FRESH, PLANES, SIDE, SIDE), np.float16)
             for planes in batch:
                 planes[: SCL + 1], planes[SCL + 1 : -1], level = self.composer.patch(dice)
                 planes[-1] = level == "l2a"
             yield torch.from_numpy(batch)
 
 
-def as_users_have_it(patches: torch.Tensor) -> tuple[torch.Tensor, ...]:
-    """Clip some patches, and hide bands and levels. Return image, levels, targets and weights."""
+def as_users_have_it(patches: torch.Tensor, some: Any = ...) -> tuple[torch.Tensor, ...]:
+    """Clip some patches, and hide bands and levels.
+
+    Return the image and the levels, and the targets and weights of `some` pixels.
+    """
     count, device = len(patches), patches.device
 
     def draw() -> torch.Tensor:
         return torch.rand(count, 1, 1, 1, device=device)
 
-    patches = torch.where(draw() < 0.5, patches, patches.flip(2)).float()
-    image, targets = patches[:, : SCL + 1], patches[:, SCL + 1 : -1]
+    patches = torch.where(draw() < 0.5, patches, patches.flip(2))
+    image, targets = patches[:, : SCL + 1].float(), patches[:, SCL + 1 : -1][some].float()
     band = torch.arange(SCL + 1, device=device)[:, None, None]
     four = draw() < 0.42
     hidden = (band == BLUE) & four & (draw() < 0.2)
@@ -67,11 +72,11 @@ def as_users_have_it(patches: torch.Tensor) -> tuple[torch.Tensor, ...]:
     valid = ~image[:, 1:2].isnan()
     kept = (valid & inside).sum((2, 3), keepdim=True)
     valid = valid & (inside | (draw() > 0.36) | (kept < 16))
-    image = image.masked_fill(hidden | ~valid, torch.nan)
+    image = image.masked_fill_(hidden | ~valid, torch.nan)
 
-    told = ~(image[:, CIRRUS].isnan() & image[:, SCL].isnan())[:, None]
+    told = ~(image[:, CIRRUS].isnan() & image[:, SCL].isnan())[:, None][some]
     unasked = (band[:OUTPUTS] == CLOUD) & (targets[:, FAINT:] > 0.5) & ~told
-    known = ~targets[:, :OUTPUTS].isnan() & valid & ~unasked
+    known = ~targets[:, :OUTPUTS].isnan() & valid[some] & ~unasked
     # A small clip counts for more than its pixels, though for less than a whole patch.
     weights = known * valid.float().mean((2, 3), keepdim=True).clamp(min=1e-3) ** -0.6
     return image, levels, targets[:, :OUTPUTS].nan_to_num(), weights
@@ -107,13 +112,13 @@ def _as_one_call(step: Callable[[], None]) -> Callable[[], None]:
 
 def fit(
     composer: Composer,
-    steps: int,
+    patches: int,
     seed: int,
     minutes: float = np.inf,
     start: Mapping[str, torch.Tensor] | None = None,
     widths: Sequence[int] = WIDTHS,
 ) -> UNet:
-    """Train from random weights or from `start`, for `steps` or for `minutes` if they end first."""
+    """Train anew or from `start`, on so many `patches` or for so many `minutes`."""
     workers = max((os.cpu_count() or 1) // 2, 1)
     stream = iter(data.DataLoader(_Patches(composer, seed), None, num_workers=workers))
     gpu, began = torch.cuda.is_available(), time.monotonic()
@@ -136,7 +141,7 @@ def fit(
     )
     pool = torch.zeros(POOL, PLANES, SIDE, SIDE, dtype=torch.float16, device=device)
     importance, recent = torch.tensor([LOSS_WEIGHTS, [0] * OUTPUTS], device=device)
-    made = 0
+    made, batch = 0, BATCHES[device.type]
 
     def refill() -> None:
         nonlocal made
@@ -146,11 +151,14 @@ def fit(
         filled.fill_(min(made, POOL))
 
     def learn() -> None:
-        chosen = (torch.rand(BATCH, device=device) * (filled - 0.01)).long()
-        image, levels, targets, weights = as_users_have_it(pool[chosen])
-        channels = unet.encode(image, levels).contiguous(memory_format=torch.channels_last)
+        chosen = (torch.rand(batch, device=device) * (filled - 0.01)).long()
+        # Neighbours teach much the same, so a CPU learns from one pixel in four.
+        row, column = torch.randint(2, (2,)).tolist()
+        some = ... if gpu else np.s_[..., row::2, column::2]
+        image, levels, targets, weights = as_users_have_it(pool[chosen], some)
+        channels = unet.encode(image, levels)
         with torch.autocast("cuda", torch.bfloat16, enabled=gpu, cache_enabled=False):
-            logits = unet(channels).float()
+            logits = unet(channels, some).float()
         losses = functional.binary_cross_entropy_with_logits(
             logits, targets, weights, reduction="none"
         )
@@ -164,11 +172,11 @@ def fit(
     for _ in range(8):
         refill()
     step = _as_one_call(learn) if gpu else learn
-    for number in range(steps):
+    for number in range(steps := patches // batch):
         if (done := max(number / steps, (time.monotonic() - began) / 60 / minutes)) >= 1:
             break
-        rate.fill_(RATE * min((number + 1) / 200, 1, 1.4 * (1 - done)))
-        if number % 4 == 0:
+        rate.fill_((LATER_RATE if start else RATE) * min((number + 1) / 100, 1, 1.4 * (1 - done)))
+        if (made - 8 * FRESH) * REUSE[device.type] < number * batch:
             refill()
         step()
         if number % 1000 == 999:

@@ -17,6 +17,11 @@ def fold_of(site: str) -> str | None:
     return next((f for f, held in zip(FOLDS, HELD_OUT, strict=True) if re.search(held, site)), None)
 
 
+def sees(stage: str, site: str) -> bool:
+    """Whether `base`, one of `FOLDS` or any later stage may learn from a site."""
+    return fold_of(site) is None if stage == "base" else fold_of(site) != stage
+
+
 def trains(point: dict[str, str]) -> bool:
     """Whether a labelled point's glacier or date may be learnt from. The rest are for scoring."""
     return zlib.crc32((point.get("site_name") or point["date"]).encode()) % 3 > 0

@@ -1,6 +1,7 @@
 """The bundled U-Net in torch, with zero padding and batch norm. `export.py` writes its graph."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -56,13 +57,17 @@ class UNet(nn.Module):
     def encode(self, image: torch.Tensor, levels: torch.Tensor) -> torch.Tensor:
         """Return the channels of reflectance (batch, planes, rows, columns) and levels."""
         there = ~image.isnan()
-        roots = (1 + image.nan_to_num().clamp(min=0) / self.floors).sqrt().sqrt()
+        roots = image.nan_to_num().clamp_(min=0).div_(self.floors).add_(1).sqrt_().sqrt_()
         told = levels[:, :, None, None] & there[:, 1:2]
         flags = [there.index_select(1, self.optional), told]
-        return torch.cat([~there[:, 1:2], GAIN * (roots - 1), *flags], 1)
+        planes = [~there[:, 1:2], roots.sub_(1).mul_(GAIN), *flags]
+        return torch.cat([x.permute(0, 2, 3, 1).float() for x in planes], 3).permute(0, 3, 1, 2)
 
-    def forward(self, channels: torch.Tensor) -> torch.Tensor:
-        """Return the logits. Over nodata every activation is 0, as beyond the edge."""
+    def forward(self, channels: torch.Tensor, some: Any = ...) -> torch.Tensor:
+        """Return the logits, or `some`: those of every other row and column.
+
+        Over nodata every activation is 0.
+        """
         covered = [1 - channels[:, :1].contiguous()]
         for _ in range(self.levels):
             covered.append(functional.max_pool2d(covered[-1], 2))
@@ -76,7 +81,7 @@ class UNet(nn.Module):
             return self.norms[name](x) if name in self.norms else x
 
         def blanked(x: torch.Tensor, level: int) -> torch.Tensor:
-            return x.relu() * covered[level].to(x.dtype)
+            return (x * covered[level].to(x.dtype)).relu_()
 
         def doubled(x: torch.Tensor, mode: str = "nearest") -> torch.Tensor:
             with torch.autocast(x.device.type, enabled=False):
@@ -93,8 +98,14 @@ class UNet(nn.Module):
             return blanked(layer(f"decode{level}", x), level)
 
         coarse = layer("coarse", descend(blanked(layer("down", channels), 1), 1))
-        fine = layer("fine", layer("stem", channels).relu())
-        return layer("head", (fine + doubled(coarse, "bilinear")).relu())
+        if some is ...:
+            coarse = doubled(coarse, "bilinear")
+        else:  # the same, at a quarter of the cost
+            down, across = (torch.tensor([1.0 - s.start, 3, s.start]) / 4 for s in some[1:])
+            taps = down.outer(across).repeat(coarse.shape[1], 1, 1, 1)
+            coarse = functional.conv2d(coarse, taps, padding=1, groups=len(taps))
+        pixels = channels[some].contiguous(memory_format=torch.channels_last)
+        return layer("head", (layer("fine", layer("stem", pixels).relu()) + coarse).relu())
 
     def first_weight(self, name: str) -> torch.Tensor:
         """Return the weights of a first layer for the channels as they are, not as mixed."""
