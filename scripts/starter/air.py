@@ -38,7 +38,7 @@ def through_air(image: Planes, level: str, dice: Dice, low_sun: float = 0.25) ->
     if level == "l2a":
         glow = aerosol * (dice.scale(0.002, 0.02) * dice.between(-0.9, 0.6))
         return np.asarray(image * (1 - 1.3 * glow) + glow, np.float32)
-    path = dice.scale(2.8, 8) if dice.chance(low_sun) else dice.between(2, 2.8)
+    path = dice.scale(2.8, 11) if dice.chance(low_sun) else dice.between(2, 2.8)
     glow = RAYLEIGH * dice.between(0.8, 1.2) * (path / 2) ** 0.8 + aerosol * dice.scale(0.002, 0.04)
     passed = np.exp(-OZONE * path * dice.between(0.7, 1.2) - VAPOUR * dice.between(0, 4))
     return np.asarray((image * (1 - dice.between(1, 1.3) * glow) + glow) * passed, np.float32)

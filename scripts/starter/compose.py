@@ -1,5 +1,6 @@
 """Training patches: real ones, and real clouds with their shadows laid over other ground."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -29,12 +30,18 @@ from scripts.starter.surfaces import Surfaces
 from scripts.starter.terrain import IS_SNOW, IS_WATER, with_relief
 
 SHARES = (0.46, 0.49, 0.05)  # of real patches, composites, and made-up overcast
-WEIGHTS = {"labelled/driv": 5, "labelled/": 2, "unlabelled/worldcereal": 2}  # the first that fits
+WEIGHTS = {  # of real chips, by the first pattern that fits their name; the rest have 1
+    "^labelled/driv": 9,
+    "^labelled/": 3,
+    "vinciguerra": 5,
+    "T49JGM": 4,
+    "worldcereal": 3,
+}
 REACH = 56  # the furthest that a shadow lies from its cloud, in pixels
 WIDE = SIDE + 2 * REACH
 # The blue that a veil adds: below the first it is clear, and above the second cloud.
-VEILS = {"l1c": (0.018, 0.04), "l2a": (0.014, 0.028)}
-CIRRUS_SEEN, FAINTEST = 0.012, 0.018  # Sen2Cor's threshold; and with it, the least blue of cloud
+VEILS = {"l1c": (0.024, 0.06), "l2a": (0.014, 0.028)}
+CIRRUS_SEEN = 0.012  # Sen2Cor's threshold
 
 
 class Patch(NamedTuple):
@@ -53,7 +60,7 @@ class Composer:
         real, mattes = [], []
         for example in examples:
             cloudy = np.mean(example.targets[CLOUD] > 0.5)
-            weight = next((w for start, w in WEIGHTS.items() if example.name.startswith(start)), 1)
+            weight = next((w for part, w in WEIGHTS.items() if re.search(part, example.name)), 1)
             planes = np.concatenate([example.image, example.targets])
             sizes: dict[float, float] = (
                 {1: 0.35, 1.5: 0.55, 3: 0.1} if example.size < 25 else {1: 0.9, 2: 0.1}
@@ -138,9 +145,10 @@ class Composer:
                 )
         image[CIRRUS] = cirrus
 
-        cloud = ((np.maximum(here, 0.5 * ndimage.maximum_filter(here, 3)) - 0.025) / 0.06).clip(
-            0, 1
-        )
+        reach = np.maximum(here, 0.5 * ndimage.maximum_filter(here, 3))
+        if level == "l2a":  # whose labels by people have the more generous outlines
+            reach = 1.3 * np.maximum(reach, 0.2 * ndimage.maximum_filter(here, 5))
+        cloud = ((reach - 0.035) / 0.07).clip(0, 1)
         lost = OPAQUE * ndimage.maximum_filter(here, 9) < _drowned(ground[BLUE]) + 0.02
         cloud[lost & (cloud > 0.2)] = np.nan
         dark = (ground[IS_WATER] > 0.5) & (ground[:NIR].mean(axis=0) < 0.03) & (sun < 0.66)
@@ -171,7 +179,7 @@ def _middle(wide: Plane) -> Plane:
 
 def _dry_air(ground: Plane, snowy: bool, dice: Dice) -> Plane:
     """Return the cirrus band of a clear sky. Over high, dry land it sees the ground."""
-    leak = dice.scale(0.05, 1) if snowy else dice.scale(0.005, 0.1)
+    leak = dice.scale(0.08, 1.1) if snowy else dice.scale(0.005, 0.1)
     seen = ground * leak * dice.chance(0.5 if snowy else 0.08)
     noise = dice.rng.standard_normal(ground.shape, np.float32) * dice.scale(1e-4, 5e-4)
     return np.asarray(seen + noise + dice.scale(0.0006, 0.003), np.float32)
@@ -191,8 +199,11 @@ def _veiled(image: Planes, targets: Planes, opacity: Plane, level: str, dice: Di
     ground = ndimage.uniform_filter(ndimage.minimum_filter(image[BLUE], 15), 15)
     water = ndimage.uniform_filter((targets[WATER] > 0.5).astype(np.float32), 41)
     clear, cloudy = VEILS[level]
+    # People draw cloud against its surroundings, and leave the haze between clouds alone.
+    if (targets[CLOUD] > 0.5).mean() > 0.03 or opacity.min() < 0.3 * opacity.max():
+        cloudy += 0.03
     plain = added > cloudy + _drowned(ground) + 0.07 * water**2
-    faint = ~plain & (added > FAINTEST) & (own > CIRRUS_SEEN)
+    faint = ~plain & (added > 1.3 * clear) & (own > CIRRUS_SEEN * (1.8 if level == "l1c" else 1))
     before, now = targets[CLOUD] > 0.5, plain | faint
     targets[CLOUD, (added > clear) & ~before] = np.nan
     targets[CLOUD, now], targets[FAINT, faint & ~before], targets[FAINT, plain] = 1, 1, 0

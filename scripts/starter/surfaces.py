@@ -61,13 +61,15 @@ class Surfaces:
     def make(self, dice: Dice) -> Planes:
         """Return one kind of ground, or several with sharp borders between them."""
         makers = (self._any_land, self._soil, self._any_water, self._any_snow)
-        kind = dice.rng.choice(6, p=(0.5, 0.13, 0.09, 0.12, 0.08, 0.08))
+        kind = dice.rng.choice(6, p=(0.46, 0.12, 0.08, 0.14, 0.1, 0.1))
         if kind >= len(makers):
             return (self._salt_lake, self._mountains)[kind - len(makers)](dice)
         ground = makers[kind](dice)
         for _ in range(dice.rng.choice(3, p=(0.55, 0.35, 0.1))):
             other = dice.rng.choice(4, p=(0.4, 0.2, 0.36, 0.04))
             ground = joined(ground, makers[other](dice), _region(dice))
+        if dice.chance(0.06):
+            ground = joined(ground, self._burnt(dice), _region(dice))
         if dice.chance(0.25):
             ground[:7] += glint((ground[IS_WATER] > 0.5).astype(np.float32), dice)
         if dice.chance(0.3):
@@ -113,15 +115,23 @@ class Surfaces:
         soil = self._textured(np.array(spectrum), dice.scale(0.025, 0.25), dice)
         return with_relief(soil, dice) if dice.chance(0.3) else soil
 
+    def _burnt(self, dice: Dice) -> Planes:
+        """As dark as a shadow, but unlike the ground around it, and bright in the SWIR."""
+        red, swir = dice.scale(0.02, 0.07), dice.between(0.07, 0.2)
+        blue, nir = red * dice.between(0.6, 0.9), red * dice.between(1.15, 1.9)
+        spectrum = np.array([blue, (blue + red) / 2, red, nir, 0, swir, swir * 1.1])
+        return self._textured(spectrum, dice.scale(0.08, 0.3), dice)
+
     def _salt(self, dice: Dice, whitest: float) -> Planes:
         """Salt and pale clay are nearly white, but warmer than cloud or snow.
 
         Damp salt is as dark as snow in the SWIR, but unlike snow it is as bright in near infrared
         as in red.
         """
-        red, slope = dice.between(0.33, 0.85), dice.between(whitest, 1.45)
+        red, slope = dice.between(0.22, 0.85), dice.between(whitest, 1.45)
         swir = red * (dice.scale(0.04, 0.5) if dice.chance(0.6) else dice.between(0.5, 1.1))
         nir = red * (dice.between(0.92, 1.06) if swir < 0.3 * red else dice.between(0.99, 1.14))
+        nir += max(0.4 - red, 0) * dice.between(0, 0.5)  # the duller, the more like soil
         green, far = red / slope ** dice.between(0.3, 0.65), swir * dice.between(0.3, 0.9)
         spectrum = np.array([red / slope, green, red, nir, 0, swir, far])
         salt = self._textured(spectrum, dice.scale(0.006, 0.1), dice)
@@ -146,14 +156,15 @@ class Surfaces:
 
     def _mountains(self, dice: Dice) -> Planes:
         """Woods or rock, with ice and snow up high, and the shadows that ridges cast."""
-        red, slope = dice.scale(0.07, 0.28), dice.between(1.0, 1.5)
-        nir, swir = red * dice.between(0.92, 1.3), red * dice.between(0.8, 1.6)
+        red, slope = dice.scale(0.05, 0.25), dice.between(0.95, 1.5)
+        nir, swir = red * dice.between(0.75, 1.25), red * dice.between(0.55, 1.7)
         stone = np.array([red / slope, red / slope**0.4, red, nir, 0, swir, 0.85 * swir])
         height, sun = terrain.mountains(dice)
         lines = np.quantile(height, np.sort(dice.rng.random(2)))
         height = height + dice.noise(1.2) * dice.scale(0.05, 0.4)
         ground = self._textured(stone, dice.scale(0.06, 0.25), dice)
-        if dice.chance(0.6):
+        ground[:7] = blur(ground[:7], dice.between(0, 1.5))
+        if dice.chance(0.45):
             low = ((lines[0] - height) * 4).clip(0, 1) if dice.chance(0.6) else np.ones_like(sun)
             ground = joined(ground, self._piece(self._land, dice), low)
         for brightness in [dice.between(0.35, 0.7), 1] * dice.chance(0.55):
@@ -190,8 +201,8 @@ class Surfaces:
             snow = self._piece(self._snow, dice)
             snow[:7] *= dice.tint(0.02) * dice.scale(0.75, 1.2)
             return snow
-        if dice.chance(0.4):
-            return self._ice_sheet(dice) if dice.chance(0.6) else self._floating_ice(dice)
+        if dice.chance(0.45):
+            return self._ice_sheet(dice) if dice.chance(0.7) else self._floating_ice(dice)
         spectrum = dice.rng.choice(self._snow_spectra) * dice.scale(0.85, 1.15)
         spectrum[SWIR1:] += dice.between(0, 0.1) * spectrum[RED]  # fine, dry snow is brighter here
         snow = self._textured(spectrum, dice.scale(0.008, 0.08), dice)
@@ -201,6 +212,8 @@ class Surfaces:
             land[:7] *= np.array([1, 0.8, 0.9, 0.5, 1, 0.5, 0.6], np.float32)[:, None, None]
             pattern = land[RED] / (land[RED].std() + 1e-3) + dice.noise(1.2) * dice.between(0.2, 1)
             bare = np.clip((np.quantile(pattern, dice.between(0.03, 0.7)) - pattern) * 2.5, 0, 1)
+            if dice.chance(0.4):  # snow between trees, within each pixel
+                bare = (dice.between(0.55, 0.85) - 0.1 * (pattern - pattern.mean())).clip(0, 0.93)
             snow = joined(snow, land, bare)
         return with_relief(snow, dice) if dice.chance(0.6) else snow
 
