@@ -28,11 +28,11 @@ class NoDataError(CloudmaskError):
 
 
 class OffsetUnknownError(CloudmaskError):
-    """Neither metadata nor pixels settle a scene's offset. `overcast` says that it is all white."""
+    """Nothing settles a scene's offset. `odds` are the log-odds for it, if they are known."""
 
-    def __init__(self, message: str, overcast: bool = False) -> None:
+    def __init__(self, message: str, overcast: bool = False, odds: float | None = None) -> None:
         super().__init__(message)
-        self.overcast = overcast
+        self.overcast, self.odds = overcast, odds  # the first says that the scene is all white
 
 
 def check_deep(purpose: str, *more: str) -> None:

@@ -50,8 +50,8 @@ LIBRARIES = (  # what the jobs import, the extras aside
 # outputs then carry that word, and can be found after the process is killed.
 RUN_VARIABLE, STAGING_PREFIX = "CLOUDMASK_RUN", ".cloudmask-"
 
-_SCENE = "A .SAFE, its zip or XML, a folder or zip of band files, a STAC item, or a raster."
-_MASK = "A mask raster, an L2A product for its SCL, or a Theia product for MAJA's CLM."
+_SCENE = "A Sentinel-2, Landsat or HLS product, band files, a STAC item, a cube or a raster."
+_MASK = "A mask raster, or a product for its own: SCL, QA_PIXEL, HLS's Fmask or MAJA's CLM."
 _PHOTOS = "A folder with a folder of photos for each class, or a table or layer of file and class."
 _GROUPS = "Joined by +. " + "; ".join(f"{k}: {name}" for k, name in FEATURE_GROUPS.items())
 _UNSET = ". If not set, "
@@ -66,7 +66,7 @@ _GROUPINGS = {
     "with-snow": "Cloud, shadow and snow",
 }
 _OFFSETS = {
-    "auto": "Automatic (stops if it cannot be sure)",
+    "auto": "Automatic (asks only if it matters and cannot be told)",
     "0": "0: before baseline 04.00, Earth Engine's HARMONIZED, or Sentinel Hub",
     "-1000": "-1000: baseline 04.00 or later (2022), with the values as ESA gives them",
     "1000": "+1000: the offset was subtracted once too often",
@@ -93,7 +93,7 @@ def _choice(label: str, help: str, choices: Any, default: Any = None) -> Any:
     return _rare("choice", label, help, default, choices=choices)
 
 
-SCENE = option("scene", "Sentinel-2 scene", f"{_SCENE} Or a file a band.", flag="", key="INPUT")
+SCENE = option("scene", "Scene", f"{_SCENE} Or a file a band.", flag="", key="INPUT")
 MASK = option("mask", "Mask", _MASK)
 LABELS = option(
     "labels",
@@ -174,7 +174,7 @@ class SceneOptions(RasterOptions):
         "Offset",
         "Since 2022, ESA adds 1000 to every value. Planetary Computer, Earth Search's Collection 1 "
         "and Earth Engine's collections that are not HARMONIZED keep it. With many scenes, your "
-        "choice applies to those whose own offset cannot be told.",
+        "choice applies to those whose own offset is not proved.",
         "auto",
         choices=_OFFSETS,
     )

@@ -30,6 +30,12 @@ def flags_in_messages():
     CALLER.reset(token)
 
 
+@pytest.fixture
+def unsure(monkeypatch):
+    """Pixels that prove nothing give even odds, so that only the other evidence is tested."""
+    monkeypatch.setattr("cloudmask_core.scene.radiometry.odds_of", lambda *_: 0)
+
+
 def pytest_report_header():
     return f"real data: {real_data() or 'not found, so its tests skip'}"
 

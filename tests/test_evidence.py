@@ -12,6 +12,7 @@ from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.scene import survey
 
 FOUR = SIX_BANDS[:4]
+pytestmark = pytest.mark.usefixtures("unsure")
 
 
 @pytest.fixture

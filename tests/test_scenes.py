@@ -118,7 +118,7 @@ def test_band_order_and_pixel_size_are_asked_for_and_never_guessed(tmp_path, val
     same(reflectance(scene, bands="B08,B04,B03,B02", pixel_size=30), values / 1e4)
 
 
-def test_an_offset_that_nothing_proves_stops_the_job(tmp_path, values, reflectance):
+def test_an_offset_that_nothing_proves_stops_the_job(tmp_path, values, reflectance, unsure):
     scene = write(tmp_path / "s.tif", values + 1000, FOUR)
     with pytest.raises(CloudmaskError, match="--offset -1000"):
         reflectance(scene)

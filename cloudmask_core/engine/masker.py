@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rasterio.crs import CRS
@@ -12,6 +13,7 @@ from rasterio.windows import Window
 from cloudmask_core.arrays import Array
 from cloudmask_core.declaring import spell
 from cloudmask_core.engine.classifying import Classifying, visible_classes
+from cloudmask_core.engine.either import whichever_offset
 from cloudmask_core.engine.sources import Source
 from cloudmask_core.engine.stacks import Stack, find_input, open_source
 from cloudmask_core.errors import CloudmaskError
@@ -35,7 +37,8 @@ class Masker:
 
     def __init__(self, scene: SceneName, options: AreaOptions) -> None:
         self._options = options
-        self.model_path, self._model, self.source = open_with_model(scene, options.model, options)
+        opener = partial(open_with_model, scene, options.model, options)
+        self.model_path, self._model, self.source = whichever_offset(opener)
         self._whole, self._window = output_window(self.source.grid, options)
         self.grid = self._whole.crop(self._window)
         self._cleanup = Cleanup(self.grid.pixel_metres, options.buffer, options.min_area)

@@ -16,6 +16,7 @@ from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.grid import Grid
 
 AXES = (("y", "x"), ("latitude", "longitude"), ("lat", "lon"))
+REACH = 3  # dates
 BAND_DIMENSIONS = ("band", "bands", "variable")
 TAGS = {"nodata": ("nodata", "_FillValue"), "scale": ("scale_factor",), "offset": ("add_offset",)}
 
@@ -86,8 +87,11 @@ class Cube:
         crs = self._crs or (CRS.from_epsg(4326) if across < 0.1 and not size else None)
         return Grid.measured(crs, transform, width, height, size or math.sqrt(-down * across))
 
-    def map(self, work: Callable[..., Array], shared: Sequence[Any], grid: Grid) -> Any:
-        """Return a DataArray of bytes on `grid`, from each date's `work(label, bands, *shared)`."""
+    def map(self, work: Callable[..., Array], grid: Grid, look: Callable[..., float] | None) -> Any:
+        """Return a DataArray of bytes on `grid`, from each date's `work(label, around, *bands)`.
+
+        `around` holds `look(label, *bands)` of the date and of `REACH` on either side, or zeros.
+        """
         import xarray  # noqa: PLC0415
 
         first, (y, x) = self._first, self._axes
@@ -96,19 +100,30 @@ class Cube:
         labels = [" at ".join(["the cube", *(str(v)[:10] for v in at)]) for at in product(*indexes)]
         labelled = np.reshape(labels, (*first.shape[:-2], 1, 1))
         planes = [band.data for band in self._bands]
-        each = partial(_each_date, work=work, shared=shared, size=shape)
         if self.lazy:
             import dask.array as da  # noqa: PLC0415 - which the cube has loaded
 
-            blocks = [
-                da.asarray(a).rechunk((*[1] * len(outer), -1, -1)) for a in (labelled, *planes)
-            ]
-            chunks = (*blocks[0].chunks[:-2], *((side,) for side in shape))
-            meta = np.empty((0,) * first.ndim, np.uint8)
-            data = da.map_blocks(each, *blocks, chunks=chunks, meta=meta)
-            data = data.rechunk(first.chunks) if grid == self.grid else data
-        else:
-            data = each(labelled, *planes)
+            sizes = (*[1] * len(outer), -1, -1)
+            labelled, *planes = (da.asarray(a).rechunk(sizes) for a in (labelled, *planes))
+
+        def each_date(task: Callable[..., Any], kind: str, size: Any, *arrays: Any) -> Any:
+            each = partial(_each_date, work=task, kind=kind, size=size)
+            if not self.lazy:
+                return each(labelled, *arrays)
+            chunks = (*planes[0].chunks[:-2], *((side,) for side in size))
+            arrays = tuple(da.asarray(a).rechunk(sizes) for a in arrays)
+            return da.map_blocks(
+                each, labelled, *arrays, chunks=chunks, meta=np.empty((0,) * first.ndim, kind)
+            )
+
+        around = np.zeros((*labelled.shape[:-1], 2 * REACH + 1))
+        if look and len(outer) == 1:
+            seen = np.pad(each_date(look, "f8", (1, 1), *planes), [(REACH, REACH), (0, 0), (0, 0)])
+            around = np.concatenate(
+                [seen[n : n + self.dates] for n in range(2 * REACH + 1)], axis=2
+            )
+        data = each_date(work, "u1", shape, around, *planes)
+        data = data.rechunk(first.chunks) if self.lazy and grid == self.grid else data
         same = grid == self.grid
         coords = {k: c for k, c in first.coords.items() if same or not {y, x} & set(c.dims)}
         if not same and not grid.transform.is_identity:
@@ -127,11 +142,11 @@ STALE = ("GeoTransform", "resolution")  # attributes that hold only for the cube
 
 
 def _each_date(
-    labels: Array, *bands: Array, work: Callable[..., Array], shared: Any, size: tuple[int, int]
+    labels: Array, *arrays: Array, work: Callable[..., Any], kind: str, size: Any
 ) -> Array:
-    out = np.empty((*labels.shape[:-2], *size), np.uint8)
+    out = np.empty((*labels.shape[:-2], *size), kind)
     for date in np.ndindex(labels.shape[:-2]):
-        out[date] = work(labels[date].item(), [band[date] for band in bands], *shared)
+        out[date] = work(labels[date].item(), *(array[date] for array in arrays))
     return out
 
 

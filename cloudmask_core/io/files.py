@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from cloudmask_core.io import remote
 PathName = str | PathLike[str]
 
 LAYER_MARK = "|layername="  # QGIS's way to name one layer of a file
+PART_MARK = "|scene="  # and ours, to name one date of a cube or one item of a collection
 LENT_PREFIX = "/vsiopen/"  # of the name that a caller's open dataset goes by
 LENT: WeakValueDictionary[str, Any] = WeakValueDictionary()
 
@@ -53,6 +54,17 @@ def existing(path: PathName) -> Path:
     if not os.path.exists(path):
         raise CloudmaskError(f"{str(path) or 'An empty path'} does not exist.")
     return Path(path).absolute()
+
+
+def one_part(source: PathName, part: str | None, parts: Collection[str]) -> str:
+    """Return the scene that is asked for, of those in a file, or else its only one."""
+    if part in parts or (part is None and len(parts) == 1):
+        return part or next(iter(parts))
+    name = remote.name_of(source)
+    raise CloudmaskError(
+        f"{name} holds {len(parts)} scenes{f', but not {part}' * bool(part)}: mask them all into a "
+        f'folder, or name one, such as "{name}{PART_MARK}{next(iter(parts), "")}".'
+    )
 
 
 def check_encoding(path: PathName) -> None:

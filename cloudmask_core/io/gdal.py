@@ -19,6 +19,7 @@ SETTINGS = {
     "GDAL_NUM_THREADS": 1,
     "VRT_NUM_THREADS": 1,
     "GDAL_OVERVIEW_OVERSAMPLING_THRESHOLD": 1e-9,  # or a VRT would read its sources' pyramids
+    "GDAL_NETCDF_IGNORE_XY_AXIS_NAME_CHECKS": "YES",  # xarray does not mark its x and y as such
     # Or a server that falls silent would hang a job.
     "GDAL_HTTP_CONNECTTIMEOUT": remote.TIMEOUT,
     "GDAL_HTTP_LOW_SPEED_TIME": remote.TIMEOUT,

@@ -1,6 +1,7 @@
 """Reading a raster so that its pixels are right, or else the job fails with a sentence."""
 
 import os
+import re
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -22,9 +23,11 @@ from cloudmask_core.io import gdal, remote, zips
 from cloudmask_core.io.files import LENT, PathName, check_encoding, existing
 from cloudmask_core.io.stream import THREADS, Workers
 
+RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".vrt", ".img", ".bsq", ".bil", ".bip")
 ALPHA_NAMES = ("alpha", "datamask")  # the second is Sentinel Hub's
 SLOW_DRIVERS = ("JP2", "VRT")  # whose reading is shared out over our threads
 RAW = (".img", ".dat", ".bsq", ".bil", ".bip", ".envi", ".vrt")  # which may be, or lead to, ENVI
+SPECIAL = re.compile('/vsi|(NETCDF|ZARR):"')  # names that are GDAL's own, and no paths
 PIECE = 1024  # columns that one thread takes
 _LENT_LOCK = threading.Lock()  # a caller's dataset cannot be opened again for each thread
 
@@ -38,7 +41,7 @@ class Raster(ExitStack):
     def __init__(self, path: PathName, level: int = 0) -> None:
         super().__init__()
         self.path, self._level = str(path), level
-        if not self.path.startswith("/vsi"):
+        if not SPECIAL.match(self.path):
             existing(path)
         check_encoding(path)
         self._settings = gdal.current_settings()
@@ -47,7 +50,10 @@ class Raster(ExitStack):
         self._dataset = self._guarded(lambda dataset: dataset.mask_flag_enums and dataset)
         if not self._dataset:
             self.close()
-            raise CloudmaskError(f"{remote.name_of(path)} holds no band that can be read.")
+            raise CloudmaskError(
+                f"{remote.name_of(path)} holds no band that can be read: export its bands as "
+                "GeoTIFF."
+            )
         if self.driver == "VRT":
             self._remote |= any(map(remote.is_remote, self.files))
         self._checked = False
@@ -178,4 +184,28 @@ class Raster(ExitStack):
                 f"{name} cannot be read from its server: check the connection, "
                 "and that the file is there, whole, and open to you."
             )
-        return CloudmaskError(f"{name} cannot be read: it is damaged or not a raster ({cause}).")
+        return _unreadable(name, cause)
+
+
+def _unreadable(name: str, cause: str) -> CloudmaskError:
+    if "not recognized as" in cause and not name.lower().endswith(RASTER_SUFFIXES):
+        return CloudmaskError(
+            f"{name} is not a raster that Cloudmask can read: convert it to GeoTIFF."
+        )
+    return CloudmaskError(f"{name} cannot be read: it is damaged or not a raster ({cause}).")
+
+
+def middle_of(raster: Raster, side: int = 512) -> Window:
+    """Return a square at a raster's centre, or all of a small one."""
+    width, height = min(side, raster.width), min(side, raster.height)
+    return Window((raster.width - width) // 2, (raster.height - height) // 2, width, height)
+
+
+def subdatasets(path: PathName) -> list[str]:
+    """Return GDAL's names for the rasters inside a file of several."""
+    check_encoding(path)
+    try:
+        with gdal.strictly(), rasterio.open(existing(path)) as dataset:
+            return [name for key, name in dataset.tags(ns="SUBDATASETS").items() if "NAME" in key]
+    except RasterioError as error:
+        raise _unreadable(remote.name_of(path), str(error).rstrip(".")) from None

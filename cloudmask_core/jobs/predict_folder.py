@@ -3,10 +3,12 @@
 import logging
 import os
 import re
+import uuid
 from collections import Counter
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +18,20 @@ from cloudmask_core.engine import resuming
 from cloudmask_core.engine.cluster import on_cluster
 from cloudmask_core.engine.summary import SceneOutcome, write_summary
 from cloudmask_core.errors import CloudmaskError, explain, without_secrets
-from cloudmask_core.io.files import LAYER_MARK, existing
+from cloudmask_core.io.files import LAYER_MARK, PART_MARK, existing
 from cloudmask_core.io.lists import listed
 from cloudmask_core.io.output import LONGEST_NAME, on_disk
 from cloudmask_core.io.remote import identity, name_of, shown
 from cloudmask_core.io.stream import Progress, no_progress, part_of
 from cloudmask_core.jobs.predict import PredictResult, predict
 from cloudmask_core.models.model import load_model
-from cloudmask_core.options import PredictFolder, PredictOptions
-from cloudmask_core.scene.finding import MASK_ENDING, SUFFIXES, scenes_in
+from cloudmask_core.options import PredictFolder, PredictOptions, SceneOptions
+from cloudmask_core.scene.estimate import HINT, Hint
+from cloudmask_core.scene.finding import SUFFIXES
+from cloudmask_core.scene.listing import MASK_ENDING, scenes_in
 from cloudmask_core.scene.scene import where_unproved
+from cloudmask_core.scene.series import REACH, from_neighbours
+from cloudmask_core.sensors.identity import date_in
 
 log = logging.getLogger(__name__)
 
@@ -67,9 +73,9 @@ def predict_folder(options: PredictFolder) -> PredictFolderResult:
         if done:
             log.info("Keeping %d masks from an earlier run.", len(done))
         caller, scheduler = CALLER.get(), options.scheduler
-        tasks = {
-            s: (s, work / mask.name, shared, caller) for s, mask in masks.items() if s not in done
-        }
+        hints = _hints(list(masks), options)
+        left = {scene: mask for scene, mask in masks.items() if scene not in done}
+        tasks = {s: (s, work / mask.name, shared, caller, hints[s]) for s, mask in left.items()}
         results = on_cluster(scheduler, _mask, tasks) if scheduler else _here(tasks, progress)
         with closing(results):
             for number, (scene, outcome) in enumerate(results, 1):
@@ -97,13 +103,28 @@ def _settled(given: PredictFolder) -> dict[str, Any]:
     return options
 
 
+def _hints(scenes: Sequence[str], options: PredictFolder) -> dict[str, Callable[[], Hint]]:
+    """Return for each scene a way to ask its neighbours in time, which few will need to."""
+    reading = options.values_for(SceneOptions) | {"progress": None}
+    run, hints = uuid.uuid4().hex, dict[str, Callable[[], Hint]]()
+    order = sorted(
+        scenes, key=lambda s: (re.sub(r"\d+|S2[A-D]", "", s), str(date_in(name_of(s))), s)
+    )
+    for n, scene in enumerate(order):
+        before, after = order[max(n - REACH, 0) : n][::-1], order[n + 1 : n + 1 + REACH]
+        hints[scene] = partial(from_neighbours, before, scene, after, run, reading)
+    return hints
+
+
 def _mask_paths(scenes: Sequence[str], folder: Path) -> dict[str, Path]:
     """A name that is shared, or taken by a file that is not this scene's mask, gets a hash too."""
     stems, paths = {}, {}
     for scene in scenes:
         inside = re.fullmatch(r"MTD_MSIL.*\.xml|manifest\.safe", name_of(scene), re.IGNORECASE)
         name = name_of(os.path.dirname(scene) if inside else scene)
+        name, _, part = name.partition(PART_MARK)
         name = re.sub(f"({'|'.join(map(re.escape, SUFFIXES))})+$", "", name, flags=re.IGNORECASE)
+        name += f"_{part}" * bool(part)
         name = re.sub(r'[<>:"|?*\x00-\x1f\ud800-\udfff]', "_", name)
         stems[scene] = name.encode()[:LONGEST_STEM].decode(errors="ignore")
     counts = Counter(stem.casefold() for stem in stems.values())
@@ -121,6 +142,7 @@ def _mask(
     path: Path,
     options: Mapping[str, Any],
     caller: str,
+    hint: Callable[[], Hint],
     progress: Progress = no_progress,
 ) -> dict[str, float | None] | str:
     """Return the percentages, or else what went wrong. This is what a worker runs."""
@@ -129,7 +151,7 @@ def _mask(
         return predict(scene, path, **{**options, "offset": offset}, progress=progress)
 
     try:
-        with CALLER.set(caller):
+        with CALLER.set(caller), HINT.set(hint):
             result = where_unproved(attempt, options["offset"])
     except Exception as error:  # whatever one scene does, the others go on
         return explain(error)

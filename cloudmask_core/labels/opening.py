@@ -1,11 +1,12 @@
 """Opening a mask or labels, whatever form they come in."""
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.io.files import LAYER_MARK, PathName, located
+from cloudmask_core.io.files import LAYER_MARK, PART_MARK, PathName, located
 from cloudmask_core.io.raster import Raster
 from cloudmask_core.io.remote import is_remote, name_of
 from cloudmask_core.io.tables import TABLE_SUFFIXES
@@ -14,13 +15,20 @@ from cloudmask_core.labels.reader import MaskReader
 from cloudmask_core.masks.codes import LEGEND_TAG
 from cloudmask_core.masks.legends import LEGENDS, Legend, parse_legend
 from cloudmask_core.options import MaskOptions, SceneOptions
+from cloudmask_core.scene.band_names import stated_names
 from cloudmask_core.scene.finding import find_product, only_file
+from cloudmask_core.sensors.bands import band_or_quality
+from cloudmask_core.sensors.missions import QUALITY_LEGENDS
 
 if TYPE_CHECKING:
     from cloudmask_core.labels.drawn import DrawnLabels
 
 type Labels = MaskReader | DrawnLabels
 VECTOR_SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".gml", ".kml", ".sqlite", ".tab")
+DELIVERED = {  # masks that still have the names that their makers gave them
+    r"^L[COTE]0\d_.*_QA_PIXEL\.TIF$": "landsat-qa",
+    r"^HLS\..*\.Fmask\.tif$": "hls",
+}
 
 
 def _legend(text: str, options: MaskOptions) -> Legend:
@@ -34,25 +42,36 @@ def _legend(text: str, options: MaskOptions) -> Legend:
 
 
 def open_mask(source: PathName, legend: str | None, options: MaskOptions) -> MaskReader:
-    """Open a raster, an L2A product's SCL or a Theia product's CLM.
+    """Open a raster, or a product's own mask: SCL, QA_PIXEL, HLS's Fmask or MAJA's CLM.
 
-    The legend may be left out for those products, and for rasters that Cloudmask wrote.
+    The legend may be left out for those, and for rasters that Cloudmask wrote.
     """
-    name = located(source)
+    name = located(only_file(source) or str(source).partition(PART_MARK)[0])
     path = Path(name_of(name) if is_remote(name) else name)
-    if os.path.isdir(name) and (clm := find_clm(path)):
+    if clm := find_clm(path):
         return MajaReader(clm, _of_product(clm, legend, "maja", options), options.pixel_size)
     if legend and "_CLM_R" in path.name and os.path.isfile(name):
-        return MajaReader(path, _legend(legend, options), options.pixel_size)
+        return MajaReader(name, _legend(legend, options), options.pixel_size)
     if not only_file(source):
         product = find_product(source, SceneOptions())
-        if not product.scene_classification:
-            raise CloudmaskError(f"{product.name} has no SCL: only L2A products hold one.")
-        chosen = _of_product(path, legend, "sen2cor", options)
-        return MaskReader(product.scene_classification.path, chosen, options.pixel_size)
-    if not legend:
-        with Raster(name) as dataset:
-            legend = dataset.tags().get(LEGEND_TAG)
+        if not (own := product.quality):
+            raise CloudmaskError(
+                f"{product.name} has no SCL, QA_PIXEL or Fmask layer: L1C products, and Landsat's "
+                "Collection 1, hold none."
+            )
+        chosen = _of_product(path, legend, own.legend, options)
+        return MaskReader(own.file.path, chosen, options.pixel_size, own.file.index)
+    with Raster(name) as dataset:
+        legend = legend or dataset.tags().get(LEGEND_TAG)
+        stack = dataset.count - len(dataset.alpha) > 1
+        layers = list(map(band_or_quality, stated_names(dataset))) if stack else []
+    for key, its in QUALITY_LEGENDS.items():
+        if key in layers:
+            chosen = _of_product(path, legend, its, options)
+            return MaskReader(name, chosen, options.pixel_size, layers.index(key) + 1)
+    legend = legend or next(
+        (its for end, its in DELIVERED.items() if re.search(end, path.name)), None
+    )
     if not legend:
         raise CloudmaskError(
             f"Name the legend of {path.name}, which is never guessed: "
@@ -61,10 +80,12 @@ def open_mask(source: PathName, legend: str | None, options: MaskOptions) -> Mas
     return MaskReader(name, _legend(legend, options), options.pixel_size)
 
 
-def _of_product(path: Path, given: str | None, own: str, options: MaskOptions) -> Legend:
+def _of_product(path: PathName, given: str | None, own: str, options: MaskOptions) -> Legend:
     legend = _legend(given or own, options)
     if legend.base not in (own, ""):
-        raise CloudmaskError(f"The mask of {path.name} has the legend {own}, not {legend.base}.")
+        raise CloudmaskError(
+            f"The mask of {name_of(path)} has the legend {own}, not {legend.base}."
+        )
     return legend
 
 

@@ -24,17 +24,23 @@ MAX_READ_PIXELS = 16 << 20
 class MaskReader(ExitStack):
     """Meanings are sets of classes, as in `legends`; outside the raster they are `NONE`."""
 
-    def __init__(self, path: PathName, legend: Legend, pixel_size: float | None = None) -> None:
+    def __init__(
+        self, path: PathName, legend: Legend, pixel_size: float | None = None, band: int = 0
+    ) -> None:
+        """`band` is the mask's place in a stack of other things."""
         super().__init__()
+        self._indexes = [band] if band else range(1, legend.bands + 1)
         self._dataset = dataset = self.enter_context(Raster(path))
         self.name, self.legend = name_of(path), narrowed(legend, dataset.tags(1))
         self.grid = Grid.of(dataset, pixel_size)
         self.files: list[PathName] = list(dataset.files)
-        nodata = dataset.nodata  # as an int, it is compared without widening every pixel
+        nodata = dataset.nodatavals[
+            self._indexes[0] - 1
+        ]  # as an int, it is compared without widening every pixel
         self._nodata = int(nodata) if nodata is not None and nodata.is_integer() else nodata
         if self._nodata in legend.stated:
             self._nodata = None
-        if dataset.count - len(dataset.alpha) != legend.bands:
+        if not band and dataset.count - len(dataset.alpha) != legend.bands:
             raise CloudmaskError(
                 f"{self.name} has {dataset.count} bands, "
                 f"but a {legend.name} mask has {legend.bands}."
@@ -58,11 +64,13 @@ class MaskReader(ExitStack):
 
     def read(self, window: Window) -> Array:
         """Return the meanings in a window of the raster's own grid."""
-        indexes = range(1, self.legend.bands + 1)
+        indexes = self._indexes
         stored, hidden = self._dataset.read(indexes, window), self._dataset.hidden(indexes, window)
         values, table = stored[0], np.frombuffer(self.legend.table, np.uint8)
         if len(stored) > 1:
             values = np.packbits(stored > 0, axis=0, bitorder="little")[0]
+        if self.legend.base == "probability" and values.dtype.kind == "f":
+            values = np.floor(values * np.float64(100.00001))  # the legend is in per cent
         if values.dtype in (np.uint8, np.uint16):
             meanings: Array = _look_up(table, values)
         else:
@@ -76,7 +84,8 @@ class MaskReader(ExitStack):
             self._drop_tagged(meanings, stored[0] == self._nodata)
         if (strange := meanings == UNDEFINED).any():
             raise CloudmaskError(
-                f"{self.name} holds the value {values[strange][0]:g}, which the legend "
+                f"{self.name} holds the value "
+                f"{(values if len(stored) > 1 else stored[0])[strange][0]:g}, which the legend "
                 f"'{self.legend.name}' does not have: name the file's own legend."
             )
         return meanings

@@ -107,6 +107,7 @@ _CLOUDSEN12 = said("clear,thick cloud,thin cloud,shadow,255=nodata")
 _SCL = "nodata,nodata,ground,shadow,ground,ground,water,ground,low cloud,low cloud,cirrus,snow"
 _KAPPA = "nodata,clear,shadow,thin cloud,thick cloud,nodata"
 _KAPPA_PNG = "20=nodata,66=clear,129=shadow,192=thin cloud,255=thick cloud"
+_PER_CENT = {n: WORDS["cloud" if n >= 50 else "not cloud"] for n in range(101)}
 _LANDSAT = "1=nodata,8=low cloud,4=cirrus,16=shadow,32=snow,128=water,0=ground"
 
 LEGENDS = {  # saved Processing models store a legend by its position: add new ones at the end
@@ -134,6 +135,7 @@ LEGENDS = {  # saved Processing models store a legend by its position: add new o
         ),
         Legend("hls", {255: NONE}, said("2=cloud,8=shadow,16=snow,32=water,0=ground")),
         Legend("landsat-qa", {0: NONE}, said(_LANDSAT), MAX_VALUE + 1),
+        Legend("probability", _PER_CENT | {255: NONE}),
     )
 }
 

@@ -6,27 +6,26 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from html import unescape
 from pathlib import Path
 
 from cloudmask_core.declaring import spell
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.io.raster import Raster
+from cloudmask_core.io.raster import RASTER_SUFFIXES, Raster
 from cloudmask_core.io.remote import is_remote, name_of, shown
+from cloudmask_core.scene.band_names import likely_order, origins, stated_names
 from cloudmask_core.scene.metadata import described
 from cloudmask_core.scene.stac import Item, items_in, read_item
-from cloudmask_core.sensors.bands import band_or_scl, check_count
+from cloudmask_core.sensors.bands import band_or_quality, check_count
 from cloudmask_core.sensors.identity import (
     SCENE_TAGS,
-    SENSOR_TAGS,
     check_one_scene,
     date_in,
     own_parts,
+    sensor_words,
 )
-from cloudmask_core.sensors.missions import DEFAULT_BANDS, SCL
-from cloudmask_core.sensors.product import BandFile, Product
+from cloudmask_core.sensors.missions import QUALITY_LEGENDS, ROLES
+from cloudmask_core.sensors.product import BandFile, Product, Quality
 
-RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".vrt", ".img")
 MANY = "Only predict takes many scenes, if its output is a folder."
 
 
@@ -37,8 +36,8 @@ def is_raster(path: str | Path) -> bool:
 
 
 def band_of(path: str | Path) -> str | None:
-    """Return the band that a file's name gives, or SCL."""
-    return band_or_scl(name_of(path).rpartition(".")[0])
+    """Return the band that a file's name gives, or its product's own mask."""
+    return band_or_quality(name_of(path).rpartition(".")[0])
 
 
 def named_after_bands(paths: Iterable[str | Path]) -> list[str]:
@@ -63,19 +62,19 @@ def read_band_files(name: str, paths: Iterable[str | Path], items: Sequence[Item
     found: dict[str, str] = {}
     for path in named_after_bands(paths):
         same = found.setdefault(band := str(band_of(path)), path)
-        rivals = [p for b, p in found.items() if b != SCL and _folder_of(p) != _folder_of(path)]
+        rivals = [p for b, p in found.items() if b in ROLES and _folder_of(p) != _folder_of(path)]
         rivals += [same] * (_version_of(same) != _version_of(path))
-        if rivals and band != SCL:
+        if rivals and band in ROLES:
             raise CloudmaskError(
                 f"{name} holds bands of more than one scene, such as {name_of(rivals[0])} and "
                 f"{name_of(path)}: keep each scene in a folder of its own."
             )
-    if not found.keys() - {SCL}:
+    if not found.keys() & ROLES:
         raise CloudmaskError(
             f"{name} is neither a SAFE product nor a set of band files such as B02.tif: "
             f"give one scene. {MANY}"
         )
-    bands = [path for band, path in found.items() if band != SCL]
+    bands = [path for band, path in found.items() if band in ROLES]
     fitting = [item for item in items if item.lists(bands)] or items
     return _by_names(_joined(name, found, fitting[0] if len(fitting) == 1 else None))
 
@@ -100,88 +99,127 @@ def read_chosen_files(paths: Sequence[str], names: Sequence[str] | None) -> Prod
 
 def _by_names(product: Product) -> Product:
     spellings = {band: name_of(file.path) for band, file in product.bands.items()}
-    return replace(product, spellings=spellings, context=product.name)
+    return replace(product, spellings=spellings)
 
 
-def read_stac(source: str) -> Product:
-    """Read a STAC item's assets, wherever they lie."""
-    item, files = read_item(source)
-    return _joined(name_of(source), files, item, Path(source))
+def read_stac(source: str, part: str | None = None) -> Product:
+    """Read a STAC item's assets, wherever they lie. `part` picks one item of a collection."""
+    item, files = read_item(source, part)
+    return _joined(part or name_of(source), files, item, Path(source))
 
 
 def _joined(name: str, files: Mapping[str, str], item: Item | None, *more: Path) -> Product:
-    bands = {band: BandFile(path) for band, path in files.items() if band != SCL}
-    scl = BandFile(files[SCL]) if SCL in files else None
-    date = _shared_date(name, [file.path for file in bands.values()])
-    others: tuple[str | Path, ...] = (*more, scl.path) if scl else more
-    product = Product(name, bands, scene_classification=scl, other_files=others, date=date)
-    return described(product, " ".join([name, *map(name_of, files.values())]), item)
+    date, words = _from_tags(name, [path for band, path in files.items() if band in ROLES])
+    names = " ".join([name, *map(name_of, files.values())])
+    product = assembled(
+        name, {band: BandFile(path) for band, path in files.items()}, names, item, more
+    )
+    about = f"{item.name} {item.properties.get('platform', '')}" if item else ""
+    return replace(
+        product,
+        date=date if date and not item else product.date,
+        context=f"{names} {words} {about}",
+    )
 
 
-def _shared_date(scene: str, paths: Sequence[str]) -> datetime.date | None:
-    """Return the date in band files' tags, and refuse files that are of different scenes."""
-    names, tags = own_parts([shown(path) for path in paths]), []
+def assembled(
+    name: str,
+    layers: Mapping[str, BandFile],
+    names: str,
+    item: Item | None,
+    files: Iterable[str | Path],
+) -> Product:
+    """Return the product of some bands and perhaps a mask, with what `names` say of it."""
+    masks = (
+        Quality(layers[key], legend) for key, legend in QUALITY_LEGENDS.items() if key in layers
+    )
+    bands, quality = (
+        {band: file for band, file in layers.items() if band in ROLES},
+        next(masks, None),
+    )
+    files = (*files, quality.file.path) if quality else tuple(files)
+    return described(Product(name, bands, quality=quality, other_files=files), names, item)
+
+
+def _from_tags(scene: str, paths: Sequence[str]) -> tuple[datetime.date | None, str]:
+    """Return the date and the sensor in band files' tags, and refuse files of different scenes."""
+    names, tags, words = own_parts([shown(path) for path in paths]), [], ""
     check_one_scene(scene, list(zip(names, names, strict=True)))
     for name, path in zip(names, paths, strict=True):
         if not is_remote(path):
             with suppress(CloudmaskError), Raster(path) as raster:
-                tags.append((name, " ".join(filter(None, map(raster.tags().get, SCENE_TAGS)))))
+                tags.append((name, _scene_words(raster.tags())))
+                words = sensor_words(raster.tags())
     check_one_scene(scene, tags)
-    return date_in(" ".join(text for _, text in tags))
+    return date_in(" ".join(text for _, text in tags)), words
+
+
+def _scene_words(tags: Mapping[str, str]) -> str:
+    return " ".join(filter(None, map(tags.get, SCENE_TAGS)))
 
 
 def read_multiband(path: str, names: Sequence[str] | None) -> Product:
-    """Name a raster's bands from `names`, or else from their descriptions."""
+    """Name a raster's bands from `names`, or else as the file does."""
     name = name_of(path)
     with Raster(path) as dataset:
-        count, descriptions, alpha = dataset.count, dataset.descriptions, dataset.alpha
-        dtypes, tags, sources = dataset.dtypes, dataset.tags(), tuple(dataset.files)
-        # A VRT that stacks band files has a source for each band; a mosaic has more.
-        stacked = [_sources_of(dataset, index) for index in dataset.indexes]
-    found = [band_or_scl(description) or "" for description in descriptions]
-    if set(dtypes) == {"uint8"}:
-        raise CloudmaskError(
-            f"{name} holds 8-bit values, so it is a picture or a mask, not reflectance."
-        )
-    if names and alpha == [count] == [len(names) + 1]:
-        names = [*names, ""]
-    if names:
-        check_count(name, count, names)
-    if count == 1 and not set(names or found) - {"", SCL}:
-        raise CloudmaskError(
-            f"{name} has one band, so it is a mask or only part of a scene: "
-            "give all the band files, their folder, or a multi-band raster."
-        )
-    named = [band for band in names or found if band not in ("", SCL)]
-    if not named or len(set(named)) < len(named):
-        raise CloudmaskError(
-            f"{name} has {count} {'ambiguously named' if named else 'unnamed'} bands: "
-            f"name them in order, for example {spell('bands', ','.join(DEFAULT_BANDS))}."
-        )
-    bands = {band: BandFile(path, index) for index, band in enumerate(names or found, 1) if band}
-    scl = bands.pop(SCL, None)
-    texts = {band: descriptions[file.index - 1] or "" for band, file in bands.items()}
-    check_one_scene(name, [(text, text) for text in texts.values()])
-    if all(len(stacked[file.index - 1]) == 1 for file in bands.values()):
-        parts = own_parts([shown(stacked[file.index - 1][0]) for file in bands.values()])
+        count, tags, files = dataset.count, dataset.tags(), tuple(dataset.files)
+        if set(dataset.dtypes) == {"uint8"}:
+            raise CloudmaskError(
+                f"{name} holds 8-bit values, so it is a picture or a mask, not reflectance."
+            )
+        texts = [text or "" for text in dataset.descriptions] if names else stated_names(dataset)
+        if names and dataset.alpha == [count] == [len(names) + 1]:
+            names = [*names, ""]
+        if names:
+            check_count(name, count, names)
+        told = names or [band_or_quality(text) or "" for text in texts]
+        named = [band for band in told if band in ROLES]
+        if count == 1 and not named:
+            raise CloudmaskError(
+                f"{name} has one band, so it is a mask or only part of a scene: "
+                "give all the band files, their folder, or a multi-band raster."
+            )
+        if not named or len(set(named)) < len(named):
+            raise CloudmaskError(
+                f"{name} has {count} {'ambiguously named' if named else 'unnamed'} bands: name "
+                "them "
+                f"in order. It is likely to be {spell('bands', ','.join(likely_order(dataset)))}."
+            )
+        layers = {band: BandFile(path, index) for index, band in enumerate(told, 1) if band}
+        sources = [origins(dataset, layers[band].index) for band in named]
+    spellings = {band: texts[layers[band].index - 1] for band in named}
+    check_one_scene(name, [(text, text) for text in spellings.values()])
+    behind = [each.path for own in sources for each in own]
+    if all(len(own) == 1 for own in sources):  # a stack, and no mosaic
+        parts = own_parts(list(map(shown, behind)))
         check_one_scene(name, list(zip(parts, parts, strict=True)))
-    context = " ".join(filter(None, [name, *descriptions, *map(tags.get, SENSOR_TAGS)]))
     beside = Path(os.path.splitext(path)[0] + ".json")
-    product = Product(name, bands, None, None, scl, (*sources, beside), _tagged_date(tags))
-    product = product if names else replace(product, spellings=texts, context=context)
-    origin = f"{name} {tags.get('PRODUCT_URI', '')} {tags.get('CLOUDMASK_LEVEL', '')}"
-    return described(product, origin, next(iter(items_in([beside])), None))
+    words = " ".join([name, *map(name_of, behind[:1]), tags.get("PRODUCT_URI", "")])
+    words += " ".join(
+        ["", tags.get("CLOUDMASK_LEVEL", ""), tags.get("PRODUCT_TYPE", "").replace("S2MSI", "L")]
+    )
+    product = assembled(name, layers, words, next(iter(items_in([beside])), None), (*files, beside))
+    unchanged = behind and not any(each.changed for own in sources for each in own)
+    return replace(
+        product,
+        date=date_in(_scene_words(tags)) or product.date,
+        spellings={} if names else spellings,
+        context=" ".join([name, *texts, *map(name_of, behind[:1]), sensor_words(tags)]),
+        sources=tuple(behind) if unchanged else (),
+    )
 
 
-def _tagged_date(tags: Mapping[str, str]) -> datetime.date | None:
-    return date_in(" ".join(filter(None, map(tags.get, SCENE_TAGS))))
+def siblings(path: Path, others: Iterable[Path]) -> list[Path]:
+    """Return the files whose names differ from that of a band's file only in the band."""
+    return sorted(
+        other for other in others if band_of(other) and scene_key(other) == scene_key(path)
+    )
 
 
-def _sources_of(raster: Raster, index: int) -> list[str]:
-    listed = raster.tags(index, ns="vrt_sources").values() if raster.driver == "VRT" else ()
-    return [
-        unescape(name) for xml in listed for name in re.findall("<SourceFilename.*?>(.*?)<", xml)
-    ]
+def scene_key(path: Path) -> tuple[str, ...]:
+    """Return the words of a band file's name that are the same for all of one scene."""
+    words = re.findall(r"[a-z\d]+", _version_of(str(path)).lower().replace("qa_pixel", "scl"))
+    return tuple(word for word in words if not band_or_quality(word) and word not in ("sr", "st"))
 
 
 def _folder_of(path: str) -> str:

@@ -1,14 +1,16 @@
-"""The one decision on how stored values become reflectance: by the user, metadata or proof."""
+"""The one decision on how stored values become reflectance: by user, metadata or pixels."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.declaring import spell
 from cloudmask_core.errors import CloudmaskError, NoDataError, OffsetUnknownError
+from cloudmask_core.scene.estimate import HINT, is_sure, odds_of
 from cloudmask_core.scene.scale import check_scale, holds_reflectance
 from cloudmask_core.scene.survey import Survey, thin
 from cloudmask_core.sensors.missions import (
@@ -37,11 +39,13 @@ CLIPPED_SHARE = 0.25
 # Water vapour hides the ground at 1375 nm, so the cirrus band rests on zero reflectance.
 CIRRUS_FLOOR = (990, 1060)
 OVERCAST_DN = 5000
+SENTINEL2_SCALES = (1, 100, QUANTIFICATION, 65_535)
 ADVICE = (
     "give {} for files of baseline 04.00 or later (all since 25 January 2022, and "
     "reprocessed older ones) from ESA, Planetary Computer, Earth Search's sentinel-2-c1-l2a, or an "
     "Earth Engine collection that is not HARMONIZED. Give {} for earlier baselines, for "
-    "Earth Engine's HARMONIZED collections, for Sentinel Hub, and wherever it has been subtracted "
+    "Earth Engine's HARMONIZED collections, for Sentinel Hub, for other sensors, and wherever it "
+    "has been subtracted "
     "already. In Earth Search's sentinel-2-l2a it varies, so give the scene's STAC item instead."
 )
 
@@ -54,8 +58,12 @@ def decide(
     declared: Radiometry | None,
     offset: float | None,
     scale: float | None,
+    leaning: Callable[[], float] = float,
 ) -> Radiometry:
-    """Settle scale and offset. The last two arguments are the user's offset and quantification."""
+    """Settle scale and offset. `offset` and `scale`, a quantification, are the user's.
+
+    `leaning` gives the log-odds for the offset from what else the product holds.
+    """
     if not survey.typical:
         raise NoDataError(f"{name} holds nothing but nodata.")
     quantification = declared.quantification if declared else QUANTIFICATION
@@ -78,11 +86,16 @@ def decide(
         found = Radiometry.uniform(offset, BY_USER, quantification)
     else:
         _check_not_twice(name, survey, numbers, factor)
+        if not (proved or declared):
+            proved = _estimated(name, survey, numbers, quantification, scale, leaning)
         found = (
-            Radiometry.uniform(*proved, quantification)
-            if proved
-            else _claimed(name, numbers, declared)
+            Radiometry.uniform(*proved, quantification) if proved else cast(Radiometry, declared)
         )
+        if not proved and _refuted({b: v + found.offset_of(b) for b, v in numbers.items()}):
+            raise OffsetUnknownError(
+                f"The offset in {found.source} would make much of {name} darker than black: "
+                f"give the true one with {spell('offset')}."
+            )
     plain = survey.fill is not None and (survey.fill * factor <= -OFFSET or survey.fill == 9999)
     zero_is_valid = bool(declared and declared.zero_is_valid)
     return replace(found, fill=survey.fill if plain else None, zero_is_valid=zero_is_valid)
@@ -90,7 +103,7 @@ def decide(
 
 def _proved(numbers: Numbers, declared: Radiometry | None) -> tuple[float, str] | None:
     claims = set(map(declared.offset_of, numbers)) if declared else set()
-    if claims <= {0, OFFSET} and _too_dark(numbers):
+    if claims <= {0, OFFSET} and too_dark(numbers):
         return 0, "pixels too dark to carry one"
     if declared is None and CIRRUS in numbers:
         low, high = np.percentile(thin(numbers[CIRRUS]), [0.5, 5])
@@ -99,20 +112,39 @@ def _proved(numbers: Numbers, declared: Radiometry | None) -> tuple[float, str] 
     return None
 
 
-def _claimed(name: str, numbers: Numbers, declared: Radiometry | None) -> Radiometry:
-    if declared is None:
-        some = numbers.get(BLUE, next(iter(numbers.values()), np.zeros(1)))
-        raise OffsetUnknownError(
-            f"Cannot tell whether the values of {name} carry ESA's +1000 offset (0.1 in "
-            f"reflectance): {ADVICE.format(spell('offset', -1000), spell('offset', 0))}",
-            overcast=bool(np.percentile(thin(some), 1) > OVERCAST_DN),
-        )
-    if _refuted({band: values + declared.offset_of(band) for band, values in numbers.items()}):
-        raise OffsetUnknownError(
-            f"The offset in {declared.source} would make much of {name} darker than black: "
-            f"give the true one with {spell('offset')}."
-        )
-    return declared
+def _estimated(
+    name: str,
+    survey: Survey,
+    numbers: Numbers,
+    quantification: float,
+    scale: float | None,
+    leaning: Callable[[], float],
+) -> tuple[float, str]:
+    if scale and scale not in SENTINEL2_SCALES:
+        return 0, "a scale that is not Sentinel-2's"
+    odds = None
+    if survey.whole and (ask := HINT.get()):
+        factor = np.float32(QUANTIFICATION / quantification)
+        odds = odds_of(numbers, {band: plane * factor for band, plane in survey.picture.items()})
+        if odds is None and not scale:
+            raise CloudmaskError(
+                f"The values of {name} are too high for Sentinel-2's reflectance times "
+                f"{quantification:g}. If they are Landsat's, give the product with its MTL file, "
+                "or "
+                f"{spell('sensor', 'landsat')}. Otherwise give the value that stands for a "
+                f"reflectance of 1 with {spell('scale')}, and {spell('offset')}."
+            )
+        if odds is not None:
+            hint = ask()
+            if is_sure(odds := odds + hint.odds + leaning()):
+                return OFFSET * (odds > 0) + 0, hint.source
+    some = numbers.get(BLUE, next(iter(numbers.values()), np.zeros(1)))
+    raise OffsetUnknownError(
+        f"Cannot tell whether the values of {name} carry ESA's +1000 offset (0.1 in "
+        f"reflectance): {ADVICE.format(spell('offset', -1000), spell('offset', 0))}",
+        bool(np.percentile(thin(some), 1) > OVERCAST_DN),
+        odds,
+    )
 
 
 def _check_given(name: str, numbers: Numbers, offset: float) -> None:
@@ -126,7 +158,7 @@ def _check_given(name: str, numbers: Numbers, offset: float) -> None:
 
 def _check_not_twice(name: str, survey: Survey, numbers: Numbers, factor: np.float32) -> None:
     """Scripts often subtract the offset from files that have lost it already."""
-    if _too_dark(numbers, OFFSET):
+    if too_dark(numbers, OFFSET):
         raise OffsetUnknownError(
             f"Many values of {name} lie far below zero, as if the offset had been subtracted from "
             f"values that did not carry it: give {spell('offset', 1000)} to add it back, or "
@@ -144,7 +176,7 @@ def _check_not_twice(name: str, survey: Survey, numbers: Numbers, factor: np.flo
             )
 
 
-def _too_dark(numbers: Numbers, shift: float = 0) -> bool:
+def too_dark(numbers: Numbers, shift: float = 0) -> bool:
     """Whether some band is too dark to carry the offset, with the limits moved by `shift`."""
     for band, values in numbers.items():
         limits = VISIBLE_LIMITS if band <= RED_EDGE else INFRARED_LIMITS

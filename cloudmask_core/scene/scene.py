@@ -3,7 +3,8 @@
 import datetime
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 from affine import Affine
@@ -15,22 +16,21 @@ from cloudmask_core.errors import CloudmaskError, OffsetUnknownError
 from cloudmask_core.io.grid import Grid
 from cloudmask_core.io.raster import Raster
 from cloudmask_core.options import SceneOptions
+from cloudmask_core.scene.estimate import HINT
 from cloudmask_core.scene.evidence import examine
 from cloudmask_core.scene.metadata import OFFSET_TAG
 from cloudmask_core.scene.reader import Band, Holes, SceneReader
-from cloudmask_core.sensors.missions import SCL, STAND_INS
+from cloudmask_core.sensors.missions import QUALITY_LEGENDS, SCL, STAND_INS
 from cloudmask_core.sensors.product import Product, Radiometry
 
 log = logging.getLogger(__name__)
 
 
 def where_unproved[T](attempt: Callable[[str | int], T], offset: str | int) -> T:
-    """Open one scene of many: the user's offset serves only if its own cannot be told."""
-    try:
-        return attempt("auto")
-    except OffsetUnknownError:
-        if offset == "auto":
-            raise
+    """Open one scene of many: the user's offset serves only if its own is not proved."""
+    if offset != "auto":
+        with suppress(OffsetUnknownError), HINT.set(None):
+            return attempt("auto")
     return attempt(offset)
 
 
@@ -120,13 +120,14 @@ def open_scene(
     offset = None if options.offset == "auto" else float(options.offset)
     scale = options.scale and round(max(options.scale, 1 / options.scale), 2)
     used = list(serving.values())
+    level = product.level if options.level == "auto" else options.level
+    product = replace(product, level=level)
     radiometry, unusable, may_be_mixed = examine(product, needed, used, offset, scale)
     bands = {
         band: Band(name, product.bands[name], grids[name], band in required)
         for band, name in serving.items()
         if name not in unusable
     }
-    level = product.level if options.level == "auto" else options.level
     tags = _decisions(product, bands, radiometry, level)
     if product.date:
         tags["CLOUDMASK_DATE"] = product.date.isoformat()
@@ -141,8 +142,9 @@ def open_scene(
 
 def _scl_of(product: Product, grid: Grid, options: SceneOptions) -> Band | None:
     """No model needs it, so one that does not fit the scene is left out."""
-    if not (file := product.scene_classification):
+    if not (product.quality and product.quality.legend == QUALITY_LEGENDS[SCL]):
         return None
+    file = product.quality.file
     try:
         with Raster(file.path) as raster:
             return Band(SCL, file, _placed(Grid.of(raster, options.pixel_size), grid, SCL), False)

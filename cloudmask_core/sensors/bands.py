@@ -1,11 +1,11 @@
-"""Sentinel-2's band names, as people and archives spell them."""
+"""Band names, as people and archives spell them."""
 
 import re
 from collections.abc import Iterable, Sized
 
 from cloudmask_core.declaring import spell
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.sensors.missions import NARROW_NIR, ROLE_NAMES, ROLES, SCL
+from cloudmask_core.sensors.missions import NARROW_NIR, QUALITY_LEGENDS, ROLE_NAMES, ROLES, SCL
 
 _COMMON_NAMES = {name: role for role, names in ROLE_NAMES.items() for name in names.split()}
 _NUMBERED = {
@@ -14,7 +14,21 @@ _NUMBERED = {
     for spelling in (band.lower(), "b" + band[1:].lstrip("0").lower())
 } | {"b08a": NARROW_NIR}
 # Words that make a name that of a band's quality flags or angles, or of a mask of cirrus.
-_ABOUT_A_BAND = {"msk", "detfoo", "qualit", "zenith", "azimuth"}
+_ABOUT_A_BAND = {
+    "msk",
+    "detfoo",
+    "qualit",
+    "zenith",
+    "azimuth",
+    "footprint",
+    "defective",
+    "lost",
+    "degraded",
+    "saturated",
+    "nodata",
+    "crosstalk",
+}
+_NO_BANDS = re.compile(r"-|aot|wvp|tci.*|msk.*|qa\d\d|(cld|snw)prb|alpha|datamask", re.IGNORECASE)
 _FLAGS = {"mask", "flag", "qa", "qa60", "classi", "cloud", "clouds", "prob", "probability", "scl"}
 
 
@@ -30,9 +44,11 @@ def band_in(text: str | None) -> str | None:
     return None
 
 
-def band_or_scl(text: str | None) -> str | None:
-    """As `band_in`, but Sen2Cor's scene classification counts too."""
-    return SCL if re.search("(?<![A-Z])SCL(?![A-Z])", (text or "").upper()) else band_in(text)
+def band_or_quality(text: str | None) -> str | None:
+    """As `band_in`, but a product's own mask counts too."""
+    words = (text or "").upper().replace("SCENE_CLASSIFICATION", SCL)
+    found = re.search(f"(?<![A-Z])({'|'.join(QUALITY_LEGENDS)})(?![A-Z])", words)
+    return found[1] if found else band_in(text)
 
 
 def split_names(names: str | Iterable[str]) -> list[str]:
@@ -41,18 +57,20 @@ def split_names(names: str | Iterable[str]) -> list[str]:
 
 
 def parse_bands(names: str | Iterable[str], option: str, gaps: bool = False) -> list[str]:
-    """Return standard names for a user's list. With `gaps`, SCL counts and `-` is empty."""
+    """Return standard names for a user's list. With `gaps`, masks count, and the rest are empty."""
     bands = []
     for word in split_names(names):
-        band = (band_or_scl if gaps else band_in)(word) or ""
-        if not band and not (gaps and word == "-"):
+        spelt = f"B{word}" if word[0].isdigit() else word
+        band = (band_or_quality if gaps else band_in)(spelt) or ""
+        if not band and not (gaps and _NO_BANDS.fullmatch(word)):
             raise CloudmaskError(
                 f"{spell(option)} names '{word}', which is none of {', '.join(ROLES)}."
+                + " A - skips a band." * gaps
             )
         if band and band in bands:
             raise CloudmaskError(f"{spell(option)} names {band} twice.")
         bands.append(band)
-    if not set(bands) - {"", SCL}:
+    if not set(bands) & set(ROLES):
         raise CloudmaskError(f"{spell(option)} names no band.")
     return bands
 

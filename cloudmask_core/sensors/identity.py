@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
@@ -30,7 +30,7 @@ SCENE_TAGS = (
     "DATE",
     "CLOUDMASK_DATE",
 )
-SENSOR_TAGS = ("SPACECRAFT_ID", "SPACECRAFT_NAME", "LANDSAT_PRODUCT_ID", "SATELLITE")
+SENSOR_TAGS = ("SPACECRAFT_ID", "SPACECRAFT_NAME", "LANDSAT_PRODUCT_ID", "SATELLITE", "PLATFORM")
 
 
 def check_one_scene(scene: str, bands: Sequence[tuple[str, str]]) -> None:
@@ -65,30 +65,47 @@ def date_in(text: str) -> datetime.date | None:
     return None
 
 
+def sensor_words(tags: Mapping[str, str]) -> str:
+    """Return what a raster's tags say of its sensor. Those of HLS also name where it came from."""
+    if "HLS_PROCESSING_TIME" in tags:
+        return "HLS.L30" if "LANDSAT_PRODUCT_ID" in tags else "HLS.S30"
+    return " ".join(filter(None, map(tags.get, SENSOR_TAGS)))
+
+
 def of_its_sensor(product: Product, chosen: str) -> Product:
     """Give bands that were told by their numbers the roles that these have in its sensor."""
+    if product.declared and product.declared.certain:
+        return product
     spellings = {band: text.lower() for band, text in product.spellings.items()}
     found = {b: re.search(r"(?<![a-z\d])b(\d\d?)(?![a-z\d])", t) for b, t in spellings.items()}
     numbers = {band: match[1] for band, match in found.items() if match}
     plain = any(len(number) == 1 for number in numbers.values())
+    # Bands that were renamed after Sentinel-2's have its leading zeros, and no red edge.
+    if NARROW_NIR in spellings or not (plain or RED_EDGE in numbers):
+        numbers = {}
     text = " ".join([product.context, *spellings.values()]).upper()
-    sensor = SENSORS.get(chosen, SENTINEL2)
-    if chosen not in SENSORS and numbers and NARROW_NIR not in spellings:
-        # Bands that were renamed after Sentinel-2's have its leading zeros, and no red edge.
-        if plain or RED_EDGE in spellings:
-            sensor = next((s for s in SENSORS.values() if re.search(s.pattern, text)), sensor)
-        counted = sorted(map(int, numbers.values())) == [*range(1, len(numbers) + 1)]
-        fault = f"{product.name} looks like {sensor.title}, which has other band numbers"
-        if sensor is SENTINEL2 and plain and counted and NIR in numbers:
-            fault = f"The bands of {product.name} are only counted from 1, as any sensor's may be"
-        elif sensor.roles:
-            fault = ""
-        if fault:
-            raise CloudmaskError(
-                f"{fault}: say what each is with {spell('bands')}, in order, such as "
-                "blue,green,red,nir. "
-                "A - skips a band."
-            )
+    sensor = SENSORS.get(chosen) or next(
+        (s for s in SENSORS.values() if re.search(s.pattern, text)), SENTINEL2
+    )
+    if chosen not in SENSORS and NARROW_NIR in spellings and NARROW_NIR not in sensor.roles:
+        sensor = SENTINEL2
+    counted = sorted(map(int, numbers.values())) == [*range(1, len(numbers) + 1)]
+    fault = f"{product.name} looks like {sensor.title}, which has other band numbers"
+    if chosen not in SENSORS and sensor is SENTINEL2 and plain and counted and NIR in numbers:
+        fault = f"The bands of {product.name} are only counted from 1, as any sensor's may be"
+    elif sensor.roles or not numbers:
+        fault = ""
+    if fault:
+        raise CloudmaskError(
+            f"{fault}: say what each is with {spell('bands')}, in order, such as "
+            "blue,green,red,nir. "
+            f"A - skips a band. For Landsat 8 or 9, {spell('sensor', 'landsat')} will do."
+        )
+    if sensor is SENTINEL2:
+        return product
     roles = {band: sensor.roles.get(band) if band in numbers else band for band in product.bands}
     bands = {role: product.bands[band] for band, role in roles.items() if role}
-    return replace(product, bands=bands, sensor=sensor)
+    level = (
+        "l2a" if re.search("SR_B|_L2S[PR]", text) else "l1c" if re.search("_L1[TG]", text) else None
+    )
+    return replace(product, bands=bands, sensor=sensor, level=sensor.level or level, declared=None)

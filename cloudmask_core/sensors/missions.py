@@ -29,8 +29,13 @@ CIRRUS, SWIR1, SWIR2 = ROLES[10:]
 VISIBLE, SHORTWAVE = (BLUE, GREEN, RED), (CIRRUS, SWIR1, SWIR2)
 DEFAULT_BANDS = (*VISIBLE, NIR)
 STAND_INS = {NIR: NARROW_NIR}
+WAVELENGTHS = {  # each role's, in nanometres, and how far another sensor's band may lie from it
+    **{BLUE: (490, 30), GREEN: (560, 25), RED: (665, 25), NIR: (835, 22), NARROW_NIR: (865, 20)},
+    **{CIRRUS: (1375, 20), SWIR1: (1610, 60), SWIR2: (2200, 60)},
+}
 SCL = "SCL"  # as a model's input, the share of a pixel that Sen2Cor calls thin cirrus
 INPUTS = (*ROLES, SCL)
+QUALITY_LEGENDS = {SCL: "sen2cor", "QA_PIXEL": "landsat-qa", "FMASK": "hls"}  # products' own masks
 
 QUANTIFICATION = 10_000.0  # our own unit is one part in this of reflectance
 OFFSET = -1000.0
@@ -39,9 +44,9 @@ OFFSET = -1000.0
 class Sensor(NamedTuple):
     """`pattern` finds the mission in names and tags, in capitals.
 
-    `roles` are by band number, as in B05; a mission with none is recognised, but not read.
+    `roles` are by band number, as in B05; a mission with none needs its bands named.
     `quantification` is its usual value for a reflectance of 1, and `offset` one that its values
-    may still carry.
+    may still carry. `level` is that of all its products, if they have only one.
     """
 
     title: str
@@ -49,15 +54,25 @@ class Sensor(NamedTuple):
     roles: Mapping[str, str] = {}
     quantification: float = QUANTIFICATION
     offset: float = 0
+    level: str | None = None
 
 
-SENTINEL2 = Sensor("Sentinel-2", r"(?!)", {role: role for role in ROLES}, offset=OFFSET)
+_SAME = {role: role for role in ROLES}
+# Landsat's band 8 is panchromatic, and 10 and 11 are thermal.
+_OLI = {role: role for role in ROLES[:4]} | {"B05": NIR, "B06": SWIR1, "B07": SWIR2, "B09": CIRRUS}
+_WORD = r"(?<![A-Z\d])"
+SENTINEL2 = Sensor("Sentinel-2", r"(?!)", _SAME, offset=OFFSET)
+LANDSAT = Sensor(
+    "Landsat 8 or 9", _WORD + r"(L[CO]0?[89]_?(L[12]|\d{6})|LANDSAT[-_ ]?[89]|SR_B6)", _OLI
+)
 SENSORS = {  # saved Processing models store a position among those that are read: add at the end
     "sentinel2": SENTINEL2,
-    "landsat": Sensor(
-        "Landsat",
-        r"(?<![A-Z\d])(L[COTEM]0?[1-9]_?(L[12]|\d{6})|LANDSAT[-_ ]?[4-9]"
-        r"|L30\.T|S[RT]_B\d|QA_PIXEL)",
+    "hls-l30": Sensor("HLS L30", _WORD + r"(HLS.?L30|L30\.T)", _OLI, level="l2a"),
+    "hls-s30": Sensor("HLS S30", _WORD + r"(HLS.?S30|S30\.T)", _SAME, level="l2a"),
+    "landsat": LANDSAT,
+    "other": Sensor("Another, with bands named blue, green, red and nir", r"(?!)", _SAME),
+    "any landsat": Sensor(
+        "Landsat", _WORD + r"(L[CTEM]0?[1-7]_?(L[12]|\d{6})|LANDSAT[-_ ]?[4-7]|S[RT]_B\d|QA_PIXEL)"
     ),
     "modis": Sensor("MODIS", r"SUR_REFL_B|M[OYC]D(09|43)"),
     "planetscope": Sensor("PlanetScope", r"ANALYTICMS"),

@@ -17,10 +17,18 @@ class BandFile:
 
 
 @dataclass(frozen=True)
+class Quality:
+    """A product's own mask, such as SCL, and the name of its legend."""
+
+    file: BandFile
+    legend: str
+
+
+@dataclass(frozen=True)
 class Radiometry:
     """Reflectance = (value + offset) / quantification, according to `source`.
 
-    Only a product's own XML is `certain`. Pixels may overrule a catalogue, a name or a tag.
+    Only a product's own metadata is `certain`. Pixels may overrule a catalogue, a name or a tag.
     `fill` is a value that stands for nodata where every band has it, though no tag says so.
     In the bands that have `gaps`, a zero is nodata and not a dark pixel.
     """
@@ -54,12 +62,14 @@ class Product:
     bands: Mapping[str, BandFile]
     level: str | None = None
     declared: Radiometry | None = None
-    scene_classification: BandFile | None = None
+    quality: Quality | None = None
     other_files: tuple[str | Path, ...] = ()
     date: datetime.date | None = None
     sensor: Sensor = SENTINEL2
     spellings: Mapping[str, str] = field(default_factory=dict)  # the names that bands were told by
     context: str = ""  # other names and tags, which may tell the sensor
+    sources: tuple[str, ...] = ()  # the files whose values a VRT shows as they are
+    recent: bool = False  # a name has a baseline with the offset, though files outlive their names
 
     @property
     def files(self) -> list[str | Path]:

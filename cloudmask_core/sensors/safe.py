@@ -13,8 +13,8 @@ from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io import zips
 from cloudmask_core.sensors.bands import band_in
 from cloudmask_core.sensors.identity import date_in
-from cloudmask_core.sensors.missions import CIRRUS, ROLES
-from cloudmask_core.sensors.product import BandFile, Product, Radiometry
+from cloudmask_core.sensors.missions import CIRRUS, QUALITY_LEGENDS, ROLES, SCL
+from cloudmask_core.sensors.product import BandFile, Product, Quality, Radiometry
 
 METADATA = re.compile(r"MTD_MSIL(1C|2A)\.xml", re.IGNORECASE)
 MAX_XML_BYTES = 16 << 20
@@ -27,6 +27,18 @@ def find_metadata(folder: Path) -> Path | None:
     if len(found) > 1:
         raise CloudmaskError(f"{folder.name} holds {len(found)} products: give one of them.")
     return found[0] if found else None
+
+
+def old_granules(folder: Path) -> list[Path]:
+    """Return the tiles of a SAFE of the layout used until December 2016."""
+    old = any(folder.glob("S2A_*_MTD_SAFL*.xml"))
+    return sorted(path.parent for path in folder.glob("GRANULE/*/IMG_DATA")) if old else []
+
+
+def metadata_above(path: Path) -> Path | None:
+    """Return the XML of the product that a granule, or a file of one, lies in."""
+    folders = [f for f in path.parents[:5] if f.suffix.upper() == ".SAFE" and f.is_dir()]
+    return find_metadata(folders[0]) if folders else None
 
 
 def read_folder(xml: Path) -> Product:
@@ -73,17 +85,17 @@ def _read(name: str, text: bytes, locate: Callable[[str], str | None], source: P
     listed = [(element.text or "").strip() for element in _all(root, "IMAGE_FILE(_2A)?")]
     for image in sorted(listed, key=lambda image: image[-3:]):  # 10m before 20m and 60m
         stem = PurePosixPath(image).name
-        band = "SCL" if "_SCL_" in stem else band_in(stem)
+        band = SCL if "_SCL_" in stem else band_in(stem)
         inside = not re.search(r"\.\.|^/|[:\\]", image)
         if band and inside and (path := locate(f"{image}.jp2") or locate(f"{image}.tif")):
             images.setdefault(band, path)
-    classification = images.pop("SCL", None)
+    classification = images.pop(SCL, None)
     return Product(
         name,
         {band: BandFile(path) for band, path in images.items()},
         level,
         declared,
-        scene_classification=BandFile(classification) if classification else None,
+        quality=Quality(BandFile(classification), QUALITY_LEGENDS[SCL]) if classification else None,
         other_files=(source, Path(classification or source)),
         date=date_in(" ".join([*(e.text or "" for e in _all(root, "PRODUCT_START_TIME")), name])),
     )

@@ -59,7 +59,8 @@ class _Product(QgsProcessingParameterRasterLayer):
         return on_disk(value) or bool(super().checkValueIsAcceptable(value, context))
 
     def createFileFilter(self) -> str:
-        return tr("Scenes (*.tif *.tiff *.jp2 *.vrt *.img *.zip MTD_MSIL*.xml);;All files (*.*)")
+        patterns = "*.tif *.tiff *.jp2 *.vrt *.img *.bsq *.zip *.tar *.nc *.dim *.json"
+        return tr("Scenes ({});;All files (*.*)").format(f"{patterns} MTD_MSIL*.xml *_MTL.txt")
 
     def clone(self) -> "_Product":
         return _Product(self)

@@ -13,6 +13,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
+GDALS_OWN = r"/vsi|SENTINEL2_\w+:|NETCDF:|ZARR:"  # names that the core traces to their files
 REMOTE = ("/vsi", "http://", "https://")
 
 
@@ -56,10 +57,11 @@ class Form:
         if isinstance(value, QgsVectorLayer):
             return text_table(value) or vector_file(*self._saved(value))
         source = value if isinstance(value, str) else value.source()
-        # A layer of GDAL's Sentinel-2 driver, perhaps inside a zip, stands for its whole product.
-        source = re.sub(r"^SENTINEL2_\w+:(.*):\w+:EPSG_\d+$", r"\1", source)
-        source = re.sub(r"^/vsizip/\{?(.*?\.zip)\}?[/\\].*MTD_MSIL\w+\.xml$", r"\1", source)
-        return source if source.startswith(REMOTE) else os.path.abspath(source)
+        return (
+            source
+            if re.match(GDALS_OWN, source) or source.startswith(REMOTE)
+            else os.path.abspath(source)
+        )
 
     def _saved(self, layer: Any) -> tuple[str, str]:
         """Return the file and layer name, saving a memory layer, a filter or unsaved edits."""

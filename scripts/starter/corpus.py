@@ -90,7 +90,7 @@ def read_chip(
     product = find_product(data / name, options)
     scene = open_scene(product, BANDS[:4], (*BANDS[4:], SCL), options)
     grid, scl, people = scene.grid.coarsened(size), None, None
-    if file := product.scene_classification:
+    if file := product.quality and product.quality.file:
         with Raster(file.path) as raster:
             codes = raster.read([file.index], Grid.of(raster, 1).whole)[0]
         rows, columns = (
@@ -107,7 +107,7 @@ def read_chip(
     return Chip(name, data / name, options, grid.pixel_size, scene.date, image, scl, people, clear)
 
 
-def unlabelled(data: Path) -> Iterator[Chip]:
+def unlabelled(data: Path, finest: float = FINEST) -> Iterator[Chip]:
     """Yield the imagery without human labels."""
     for folder in "unlabelled", "varied":
         with (data / folder / "index.csv").open(encoding="utf-8") as file:
@@ -115,13 +115,13 @@ def unlabelled(data: Path) -> Iterator[Chip]:
                 name, size = f"{folder}/{row['file']}", float(row["pixel_m"])
                 options = SceneOptions(offset=row["offset"], level=row["level"], pixel_size=size)
                 clear = row.get("sky") == "clear" or bool(CLOUD_FREE.search(name))
-                yield read_chip(data, name, options, FINEST, clear=clear)
+                yield read_chip(data, name, options, finest, clear=clear)
     for name, level in PRODUCTS.items():
         yield read_chip(data, f"products/{name}", SceneOptions(level=level), FINEST)
 
 
-def labelled(data: Path) -> Iterator[Chip]:
+def labelled(data: Path, finest: float = FINEST) -> Iterator[Chip]:
     """Yield the chips that people labelled."""
     for chip in labelled_chips(data):
         options = SceneOptions(offset=0, level=chip.level)
-        yield read_chip(data, chip.name, options, FINEST, (chip.labels, chip.legend))
+        yield read_chip(data, chip.name, options, finest, (chip.labels, chip.legend))

@@ -1,0 +1,81 @@
+"""Finding the scenes in a folder, a pattern, a cube or a collection."""
+
+import glob
+import os
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.io import remote
+from cloudmask_core.io.files import PART_MARK, PathName
+from cloudmask_core.scene import band_files
+from cloudmask_core.scene.finding import form_of
+from cloudmask_core.sensors import safe
+from cloudmask_core.sensors.missions import ROLES
+
+MASK_ENDING = "_mask.tif"
+FEWEST_BANDS = 3  # that make a folder a scene, and not a folder of scenes with colours for names
+
+
+def scenes_in(source: PathName, skip: Path) -> Iterator[str]:
+    """Yield a scene, or those that a folder, a cube or a pattern holds, but no mask in `skip`."""
+    path = Path(source)
+    if remote.address(source) or str(source).startswith("/vsi"):
+        yield str(source)
+    elif not os.path.exists(source) and (matches := sorted(glob.glob(str(source)))):
+        yield from (scene for match in matches for scene in scenes_in(match, skip))
+    elif not os.path.isdir(source) or form_of(path):
+        if not (path.resolve().parent == skip and str(source).endswith(MASK_ENDING)):
+            yield from _scenes_of_file(Path(os.path.abspath(source)))
+    elif len(granules := safe.old_granules(path)) > 1:
+        yield from map(os.path.abspath, granules)
+    elif len(firsts := _scenes_of_band_files(path)) > 1:
+        yield from map(os.path.abspath, firsts)
+    elif firsts or granules or path.suffix.upper() == ".SAFE" or _has_metadata(path):
+        yield os.path.abspath(source)
+    else:
+        here = path.resolve()
+        for inner in sorted(path.iterdir()):
+            if _may_hold_a_scene(inner, here, skip):
+                yield from scenes_in(inner, skip)
+
+
+def _scenes_of_file(path: Path) -> list[str]:
+    parts: Collection[str] = ()
+    if path.is_file() and band_files.named_after_bands([path]):  # each stands for the same scene
+        path = _first_band(band_files.siblings(path, path.parent.iterdir())) or path
+    elif form := form_of(path):
+        with suppress(CloudmaskError, OSError):  # masking it will say why
+            parts = form.parts(path)
+    return [f"{path}{PART_MARK}{part}" for part in parts] if len(parts) > 1 else [str(path)]
+
+
+def _first_band(files: Collection[Path]) -> Path | None:
+    """Return the file that stands for some of one scene, if they are enough to be one."""
+    bands = {band_files.band_of(file): file for file in files}
+    found = [bands[role] for role in ROLES if role in bands]
+    return found[0] if len(found) >= FEWEST_BANDS else None
+
+
+def _scenes_of_band_files(folder: Path) -> list[Path]:
+    """A folder may hold the band files of many scenes, which their names tell apart."""
+    files = list(map(Path, band_files.named_after_bands(band_files.files_of(folder))))
+    groups: dict[tuple[str, ...], list[Path]] = {}
+    for file in files:
+        groups.setdefault(band_files.scene_key(file), []).append(file)
+    firsts = list(filter(None, map(_first_band, groups.values())))
+    return firsts or list(filter(None, [_first_band(files)]))
+
+
+def _has_metadata(folder: Path) -> bool:
+    return any(safe.METADATA.fullmatch(path.name) for path in folder.iterdir())
+
+
+def _may_hold_a_scene(path: Path, here: Path, skip: Path) -> bool:
+    if path.name.startswith((".", "__MACOSX")):
+        return False
+    if path.is_dir():
+        dimap = path.suffix == ".data" and path.with_suffix(".dim").is_file()
+        return path.resolve() != skip and not here.is_relative_to(path.resolve()) and not dimap
+    return form.listed(path) if (form := form_of(path)) else band_files.is_raster(path)

@@ -1,0 +1,76 @@
+"""What the other dates of a series say of a scene's offset."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from cloudmask_core.errors import CloudmaskError, OffsetUnknownError
+from cloudmask_core.io.grid import Grid
+from cloudmask_core.options import SceneOptions
+from cloudmask_core.scene.estimate import HINT, Hint, from_series
+from cloudmask_core.scene.finding import SceneName, find_product
+from cloudmask_core.scene.scene import band_grids, open_scene
+from cloudmask_core.sensors.missions import OFFSET
+from cloudmask_core.trying import quietly
+
+REACH = 6  # dates on either side
+
+
+def own_odds(scene: SceneName, options: SceneOptions) -> float:
+    """Return a number that is sure if a scene settles its offset alone: above 0 for ESA's."""
+    try:
+        with quietly(), HINT.set(Hint):
+            product = find_product(scene, options)
+            opened = open_scene(product, [], list(product.bands), options)
+    except OffsetUnknownError as unknown:
+        return unknown.odds or 0
+    except CloudmaskError, OSError:
+        return 0
+    return {0: -math.inf, OFFSET: math.inf}.get(
+        opened.radiometry.offset_of(next(iter(product.bands))), 0
+    )
+
+
+def from_neighbours(
+    before: Sequence[str], scene: str, after: Sequence[str], run: str, reading: Mapping[str, Any]
+) -> Hint:
+    """Weigh scenes on either side, nearest first, that have the same bands of the same place.
+
+    `run` tells this folder run from others, whose files may have been different.
+    """
+    settings = tuple((k, tuple(v) if isinstance(v, list) else v) for k, v in reading.items())
+    ours = _layout(scene, run, settings)
+
+    def alike(others: Sequence[str]) -> Iterator[float]:
+        for other in others:
+            theirs = _layout(other, run, settings)
+            if (
+                ours
+                and theirs
+                and theirs[0] == ours[0]
+                and ours[1].cover(theirs[1].bounds, theirs[1].crs)
+            ):
+                yield _odds(other, run, settings)
+
+    return from_series(alike(before), alike(after))
+
+
+@lru_cache(maxsize=4 * REACH)
+def _layout(scene: str, run: str, settings: Any) -> tuple[object, Grid] | None:
+    options = SceneOptions(**dict(settings))
+    try:
+        with quietly():
+            product = find_product(scene, options)
+            grid = next(iter(band_grids(product, list(product.bands), options).values()))
+    except CloudmaskError, OSError, StopIteration:
+        return None
+    # Files of one export are named alike, but for their numbers.
+    kind = tuple(product.bands), grid.crs, re.sub(r"\d+|S2[A-D]", "", product.name)
+    return (kind, grid) if product.date else None
+
+
+@lru_cache(maxsize=4 * REACH)
+def _odds(scene: str, run: str, settings: Any) -> float:
+    return own_odds(scene, SceneOptions(**dict(settings)))
