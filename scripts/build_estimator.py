@@ -37,21 +37,26 @@ def _varied(chip: Chip, dice: Dice) -> Planes:
     factor = dice.one_of(1, 1, 2, 3) if min(image.shape[1:]) >= 3 * side else 1
     image = shrunk(dice.crop(image, round(side * factor), turn=True), factor).copy()
     absent = np.isnan(image)
-    if dice.chance(0.6):
+    if dice.chance(0.5):
         glow = air.RAYLEIGH * 0.9 * (chip.level == "l1c")
         image = (
             np.maximum(np.nan_to_num(image) - glow, 0.002) * dice.tint(0.05) * dice.scale(0.8, 1.3)
         )
-        if dice.chance(0.45):
+        if dice.chance(0.35):
             opacity = air.veil(dice, side, even=0.8) * dice.between(1, 2)
             image = air.shaded(image, dice.between(0.4, 1), dice) if dice.chance(0.4) else image
             image = air.covered(image, opacity, dice.chance(0.5), dice)
+            image[SWIR1:] += opacity * dice.between(0, 0.3) * dice.chance(0.4)  # as in L2A
         image = air.through_air(image, "l1c" if dice.chance(0.4) else "l2a", dice)
         image += dice.rng.standard_normal(image.shape, np.float32) * dice.scale(1e-4, 8e-4)
+    if np.median(image[BLUE]) > 0.5:  # under a low sun, cloud and snow pass 1
+        image *= dice.scale(0.9, 1.7)
     image[absent] = image[CIRRUS] = np.nan
     for bands, chance in ([SWIR1, SWIR2], 0.45), ([SWIR2], 0.1), ([BLUE], 0.05):
         image[bands] += np.nan if dice.chance(chance) else 0
-    return np.asarray(np.rint(image * 10_000).clip(1))
+    if chip.level == "l2a" and dice.chance(0.25):  # a correction may take water below zero
+        image -= air.RAYLEIGH * dice.between(0, 0.3) + np.float32(dice.between(0, 0.01))
+    return np.asarray(np.rint(image * 10_000))
 
 
 def samples(chips: Sequence[Chip]) -> Iterator[tuple[Array, int, int]]:
@@ -62,7 +67,7 @@ def samples(chips: Sequence[Chip]) -> Iterator[tuple[Array, int, int]]:
         plain = _varied(chip, dice)
         # Landsat's two levels, and values that were stretched to 65535
         others = plain * dice.between(2, 4.7) + 5000, plain / 0.275 + 7273, plain * 6.5535
-        forms = [plain, plain + 1000, *[others[dice.rng.integers(3)]] * dice.chance(0.15)]
+        forms = [plain.clip(1), plain + 1000, *[others[dice.rng.integers(3)]] * dice.chance(0.15)]
         for kind, image in enumerate(forms):
             planes = {b: p for b, p in zip(BANDS, image, strict=True) if not np.isnan(p).all()}
             numbers = {band: plane[plane > 0] for band, plane in planes.items()}

@@ -57,7 +57,7 @@ def test_an_array(dates, from_file, options, size):
     assert np.array_equal(codes, from_file(dates[1], size, **options))
 
 
-def test_floats_masks_fill_and_the_offset_in_an_array(dates, from_file):
+def test_floats_masks_fill_and_the_offset_in_an_array(dates, from_file, unsure):
     values, expected = dates[1], from_file(dates[1])
     for given, options in (
         (np.ma.masked_array(values + (values == 0) * 20_000, values == 0), {}),
@@ -92,7 +92,7 @@ def test_a_cube_whatever_its_chunks(dates, from_file, chunks, form):
     assert np.array_equal(codes.sortby("y", ascending=False), expected)
 
 
-def test_a_cubes_dates_keep_their_own_offsets_and_may_be_empty(dates, from_file):
+def test_a_cubes_dates_keep_their_own_offsets_and_may_be_empty(dates, from_file, unsure):
     mixed = np.stack([dates[0], dates[0] + 1000, 0 * dates[0]])
     with pytest.raises(CloudmaskError, match="cube at 2024-05-06 carry"):
         mask_xarray(cube_of(mixed))

@@ -94,7 +94,7 @@ def test_planetary_computer_keeps_the_offset(simulated, tmp_path, same):
     assert same(item)
 
 
-def test_earth_searchs_claim_of_an_offset_is_not_believed(simulated, tmp_path, same):
+def test_earth_searchs_claim_of_an_offset_is_not_believed(simulated, tmp_path, same, unsure):
     flag = {"earthsearch:boa_offset_applied": False}
     with pytest.raises(CloudmaskError, match="--offset"):
         same(write_item(tmp_path, simulated[0] + 1000, raster={"offset": -0.1}, **flag))

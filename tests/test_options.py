@@ -50,7 +50,9 @@ def test_inputs_come_first_and_an_unknown_keyword_is_refused(scene):
         ("form", r'^"Smallest patch \(m²\)" must be', 'give "Offset" set to "-1000: baseline'),
     ],
 )
-def test_errors_name_an_option_as_the_caller_does(simulated, tmp_path, caller, limit, advice):
+def test_errors_name_an_option_as_the_caller_does(
+    unsure, simulated, tmp_path, caller, limit, advice
+):
     scene = write(tmp_path / "s.tif", simulated[0] + 1000, SIX_BANDS)
     with CALLER.set(caller):
         with pytest.raises(CloudmaskError, match=limit):

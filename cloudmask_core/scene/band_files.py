@@ -12,7 +12,7 @@ from cloudmask_core.declaring import spell
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.raster import RASTER_SUFFIXES, Raster
 from cloudmask_core.io.remote import is_remote, name_of, shown
-from cloudmask_core.scene.band_names import likely_order, origins, stated_names
+from cloudmask_core.scene.band_names import leaves, likely_order, stated_names
 from cloudmask_core.scene.metadata import described
 from cloudmask_core.scene.stac import Item, items_in, read_item
 from cloudmask_core.sensors.bands import band_or_quality, check_count
@@ -186,7 +186,7 @@ def read_multiband(path: str, names: Sequence[str] | None) -> Product:
                 f"in order. It is likely to be {spell('bands', ','.join(likely_order(dataset)))}."
             )
         layers = {band: BandFile(path, index) for index, band in enumerate(told, 1) if band}
-        sources = [origins(dataset, layers[band].index) for band in named]
+        sources = [leaves(dataset, layers[band].index) for band in named]
     spellings = {band: texts[layers[band].index - 1] for band in named}
     check_one_scene(name, [(text, text) for text in spellings.values()])
     behind = [each.path for own in sources for each in own]

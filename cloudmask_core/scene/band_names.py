@@ -19,7 +19,6 @@ NAME_TAGS = ("description", "bandname", "band_name", "name", "long_name", "commo
 SNAP_TAG = 65_000  # of a TIFF
 DEEPEST = 4  # VRTs within VRTs
 USUAL_ORDERS = {
-    6: (*DEFAULT_BANDS, *SHORTWAVE[1:]),
     10: (*ROLES[1:9], *SHORTWAVE[1:]),
     12: tuple(role for role in ROLES if role != CIRRUS),
     13: ROLES,
@@ -47,6 +46,18 @@ def origins(raster: Raster, index: int) -> list[Origin]:
         path = files.get(name_of(unescape(name[1])), unescape(name[1])) if name else xml
         changed = bool(re.search("<Scale|<LUT|<Exponent", xml))
         found.append(Origin(path, int(band[1]) if band else index, changed))
+    return found
+
+
+def leaves(raster: Raster, index: int, depth: int = 0) -> list[Origin]:
+    """As `origins`, through any VRTs between."""
+    found = []
+    for each in origins(raster, index):
+        deeper = []
+        if each.path.lower().endswith(".vrt") and depth < DEEPEST:
+            with suppress(CloudmaskError, IndexError), Raster(each.path) as inner:
+                deeper = leaves(inner, each.band, depth + 1)
+        found += [d._replace(changed=d.changed or each.changed) for d in deeper] or [each]
     return found
 
 
@@ -117,19 +128,23 @@ def likely_order(raster: Raster) -> Sequence[str]:
     """Return a guess at unnamed bands, for a user to confirm."""
     if raster.count in USUAL_ORDERS:
         return USUAL_ORDERS[raster.count]
-    if raster.count == 3:
-        return DEFAULT_BANDS[1:]
     order = [*DEFAULT_BANDS, *"-" * (raster.count - 4)]
     if raster.count < 4:
+        return order[1:]
+    values = raster.read(raster.indexes[:6], middle_of(raster)).astype(float)
+    values = values[:, (values[:4] > 0).all(axis=0)]
+    if values.shape[1] < 100:
         return order
-    values = raster.read(range(1, 5), middle_of(raster)).reshape(4, -1).astype(float)
-    values = values[:, (values > 0).all(axis=0)]
-    if values.size > 400:
-        # Infrared is the least like the others. From there, the nearest in wavelength is red.
-        unlike = np.abs(np.diff(values, axis=0)).mean(axis=1)
-        darker = values[:, values.sum(axis=0) <= np.median(values.sum(axis=0))]
-        if unlike[0] > 1.5 * unlike[2]:
+    with np.errstate(all="ignore"):
+        steps, likeness = np.diff(values[:4], axis=0).std(axis=1), np.corrcoef(np.diff(values))
+        darker = values[:, values[:4].sum(axis=0) <= np.median(values[:4].sum(axis=0))]
+        first, _, third = np.percentile(values[:3], 2, axis=1)
+        # Infrared is the least like its neighbour. Red varies more than blue, and gets darker.
+        spread = np.log(values[0].std() * darker[0].std() / values[2].std() / darker[2].std())
+        if steps[0] > 1.5 * steps[2]:
             order[:4] = order[3::-1]
-        elif darker[0].std() > 1.1 * darker[2].std():  # the ground varies more in red than in blue
+        elif spread + (third - first) / values[:4].mean() * 3 > 0:
             order[:3] = order[2::-1]
+    for place, band in zip(range(4, len(values)), SHORTWAVE[1:], strict=False):
+        order[place] = band if likeness[place, :4].max() > 0.3 else "-"  # and not AOT or WVP
     return order

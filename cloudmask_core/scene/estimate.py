@@ -30,7 +30,7 @@ BANDS = (*DEFAULT_BANDS, SWIR1, SWIR2)
 PERCENTILES = (0.2, 2, 10, 50, 90)
 FEWEST_PIXELS = 100
 # In log-odds for the offset. Taking a veil for it is the worse mistake: a clear day would come out.
-SURE_OF_OFFSET, SURE_OF_NONE = 3.5, -3.0
+SURE_OF_OFFSET, SURE_OF_NONE = 3.5, -2.0
 BOTH_SIDES, ONE_SIDE = 12.0, 5.0  # what the nearest sure dates of a series add
 OTHER_SCALE = 0.5  # the probability past which the values are not Sentinel-2's at all
 
@@ -94,15 +94,15 @@ def weigh(inputs: Array, weights: Mapping[str, Array]) -> Array:
 
 
 @cache
-def _bundled() -> dict[str, Array]:
-    return dict(np.load(WEIGHTS))
+def _loaded(path: Path) -> dict[str, Array]:
+    return dict(np.load(path))
 
 
 def odds_of(numbers: Mapping[str, Array], picture: Mapping[str, Array]) -> float | None:
     """Return the log-odds that a scene carries the offset; None if its scale is not ESA's."""
     if min((numbers[b].size for b in (GREEN, RED) if b in numbers), default=0) < FEWEST_PIXELS:
         return 0
-    none, carried, other = logits = weigh(describe(numbers, picture), _bundled())
+    none, carried, other = logits = weigh(describe(numbers, picture), _loaded(WEIGHTS))
     foreign = other - np.logaddexp.reduce(logits) > math.log(OTHER_SCALE)
     return None if foreign else float(carried - none)
 
