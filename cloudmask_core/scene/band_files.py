@@ -183,7 +183,7 @@ def read_multiband(path: str, names: Sequence[str] | None) -> Product:
             raise CloudmaskError(
                 f"{name} has {count} {'ambiguously named' if named else 'unnamed'} bands: name "
                 "them "
-                f"in order. It is likely to be {spell('bands', ','.join(likely_order(dataset)))}."
+                f"in order. Its pixels suggest {spell('bands', ','.join(likely_order(dataset)))}."
             )
         layers = {band: BandFile(path, index) for index, band in enumerate(told, 1) if band}
         sources = [leaves(dataset, layers[band].index) for band in named]

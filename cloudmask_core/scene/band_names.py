@@ -141,10 +141,11 @@ def likely_order(raster: Raster) -> Sequence[str]:
         first, _, third = np.percentile(values[:3], 2, axis=1)
         # Infrared is the least like its neighbour. Red varies more than blue, and gets darker.
         spread = np.log(values[0].std() * darker[0].std() / values[2].std() / darker[2].std())
+        for place, band in zip(range(4, len(values)), SHORTWAVE[1:], strict=False):
+            order[place] = band if likeness[place, :4].max() > 0.3 else "-"  # and not AOT or WVP
+        usual = 1.0 if order[4:5] == [SHORTWAVE[1]] else 0.1  # how much it takes to depart from it
         if steps[0] > 1.5 * steps[2]:
             order[:4] = order[3::-1]
-        elif spread + (third - first) / values[:4].mean() * 3 > 0:
+        elif spread + (third - first) / values[:4].mean() * 3 > usual:
             order[:3] = order[2::-1]
-    for place, band in zip(range(4, len(values)), SHORTWAVE[1:], strict=False):
-        order[place] = band if likeness[place, :4].max() > 0.3 else "-"  # and not AOT or WVP
     return order
