@@ -8,6 +8,7 @@ from typing import Any, cast
 from cloudmask_core.declaring import RUNNING, Options
 from cloudmask_core.io.files import named
 from cloudmask_core.io.gdal import gdal_settings
+from cloudmask_core.io.remembering import MEMORY
 from cloudmask_core.io.stream import THREADS, thread_count
 from cloudmask_core.options import RunOptions
 
@@ -17,7 +18,8 @@ INPUTS = ("scene", "scenes", "mask", "masks", "references", "labels")  # kinds t
 @contextmanager
 def running[O: RunOptions](kind: type[O], *arguments: Any, **keywords: Any) -> Iterator[O]:
     """Check a call's options, and set up what messages and GDAL need while it runs."""
-    with RUNNING.set(kind.declared):
+    memory = MEMORY.get()  # that of a job which runs this one
+    with RUNNING.set(kind.declared), MEMORY.set({} if memory is None else memory):
         given = kind(*arguments, **keywords)
         inputs = [name for name, declared in kind.declared.items() if declared.kind in INPUTS]
         options = given.but(**{name: named(name, getattr(given, name)) for name in inputs})

@@ -56,7 +56,7 @@ def write_vrt(path, files, more=""):
     return path
 
 
-def write_cube(path, dates, days, names=FOUR):
+def write_cube(path, dates, days, names=FOUR, axes=("time", "y", "x")):
     with netcdf_file(path, "w") as cube:
         y, x = (np.arange(side) + 0.5 for side in dates[0].shape[1:])
         for axis, points in ("time", days), ("y", at().f - 30 * y), ("x", at().c + 30 * x):
@@ -65,8 +65,9 @@ def write_cube(path, dates, days, names=FOUR):
         cube.variables["time"].units = "days since 2022-1-1"
         cube.createVariable("crs", "c", ()).crs_wkt = rasterio.CRS.from_epsg(32631).to_wkt()
         for name, planes in zip(names, np.swapaxes(dates, 0, 1), strict=True):
-            variable = cube.createVariable(name, "h", ("time", "y", "x"))
-            variable[:], variable.grid_mapping = planes, "crs"
+            variable = cube.createVariable(name, "h", axes)
+            order = [("time", "y", "x").index(axis) for axis in axes]
+            variable[:], variable.grid_mapping = planes.transpose(order), "crs"
     return path
 
 
@@ -193,6 +194,9 @@ def test_a_zarr_store(values, tmp_path, reads):
     (tmp_path / "store/.zgroup").write_text('{"zarr_format": 2}')
     reads(f"{tmp_path / 'store'}|scene=2022-01-14", pixel_size=30)
     assert jobs.predict_folder(tmp_path / "store", tmp_path / "masks", pixel_size=30).masked == 2
+    (tmp_path / "store/B02/0.0.0").write_bytes(np.stack([values[0]] * 2).tobytes())
+    again = jobs.predict_folder(tmp_path / "store", tmp_path / "masks", pixel_size=30)
+    assert again.scenes[0].status == "masked"
 
 
 def item(name, href, **more):
@@ -259,3 +263,26 @@ def test_a_raster_of_probabilities_is_cut_where_the_legend_says(tmp_path, stored
 
     assert cut("probability") == [[0, 0, 0, 1, 1]]
     assert cut("probability,40-100=cloud") == [[0, 0, 1, 1, 1]]
+
+
+def test_nothing_in_a_folder_of_many_band_files_is_left_out_or_done_twice(values, tmp_path):
+    for name in "red_river", "green_river":
+        band_files(tmp_path / "in", values, name + "_{}.tif")
+    band_files(tmp_path / "in", values, "short_{}.tif")[2].unlink()
+    band_files(tmp_path / "in/sub", values)
+    write(tmp_path / "in/stack.tif", values, FOUR)
+    for _ in range(2):  # the second time, the masks lie among the bands
+        result = jobs.predict_folder(tmp_path / "in", tmp_path / "in")
+        assert (result.masked, result.failed) == (4, 1)
+
+
+def test_two_steps_of_one_time_are_two_scenes(values, tmp_path, reads):
+    cube = write_cube(tmp_path / "s.nc", [values, values[:, ::-1]], [3, 3])
+    reads(f"{cube}|scene=2022-01-04")
+    reads(f"{cube}|scene=2022-01-04_2", values[:, ::-1])
+
+
+@pytest.mark.parametrize("axes", [("time", "x", "y"), ("y", "x", "time")])
+def test_a_cube_whose_axes_are_in_another_order_is_refused(values, tmp_path, reads, axes):
+    with pytest.raises(CloudmaskError, match="transpose"):
+        reads(write_cube(tmp_path / "s.nc", [values] * 3, [1, 2, 3], axes=axes))

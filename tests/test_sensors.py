@@ -56,7 +56,9 @@ def test_a_landsat_product_in_every_form(light, tmp_path, reads, name, level):
         shutil.make_archive(tmp_path / "t", "tar", mtl.parent),
         sorted(mtl.parent.glob("*B?.TIF")),
     )
-    for scene in mtl, mtl.parent, tar, files[0], files:
+    zipped = shutil.make_archive(tmp_path / "z", "zip", mtl.parent)
+    assert jobs.predict_folder(mtl.parent / "*", tmp_path / "masks").masked == 1
+    for scene in mtl, mtl.parent, tar, zipped, files[0], files:
         tags = reads(scene)
         assert (tags["CLOUDMASK_LEVEL"], tags["CLOUDMASK_DATE"]) == (level, "2022-02-09")
     for mask in tar, mtl, next(mtl.parent.glob("*QA*")):
@@ -119,3 +121,20 @@ def test_cloud_in_real_products_agrees_with_their_own_masks(data, tmp_path):
         mask = jobs.predict(product, tmp_path / "m.tif").output
         result = jobs.compare(product, mask, tmp_path / "r.html", grouping="cloud")
         assert result.maskers[0].pool.accuracy > 0.8, product.name
+
+
+def test_landsat_with_the_band_names_of_stac(light, tmp_path, reads):
+    stored, names = (
+        np.rint((light[:4] + 0.2) / 2.75e-5).astype("u2"),
+        ["blue", "green", "red", "nir08"],
+    )
+    reads(write(tmp_path / f"{L2}_export.tif", stored, names), 4)
+
+
+def test_a_name_that_speaks_of_two_sensors_decides_nothing(light, tmp_path, reads):
+    scene = write(
+        tmp_path / "S2_vs_landsat8.tif", light[[0, 1, 2, 2, 3]], ["B2", "B3", "B4", "B5", "B8"]
+    )
+    with pytest.raises(CloudmaskError, match="--sensor"):
+        reads(scene, 4)
+    reads(scene, 4, sensor="sentinel2")

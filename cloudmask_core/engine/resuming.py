@@ -70,7 +70,8 @@ def state(scene: str, options: SceneOptions) -> str:
         stats = [(f, f.stat()) for f in files if not f.name.lower().endswith(HARMLESS)]
     except CloudmaskError, OSError:
         return ""  # masking it will say why
-    said = (found.bands, found.level, getattr(found, "declared", None), described)
+    facts = (getattr(found, name, None) for name in ("bands", "level", "declared", "stamp"))
+    said = (*facts, described)
     return digest([said, *((str(f), stat.st_size, stat.st_mtime_ns) for f, stat in stats)])
 
 

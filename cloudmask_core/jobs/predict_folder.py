@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import uuid
 from collections import Counter
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
@@ -26,9 +25,10 @@ from cloudmask_core.io.stream import Progress, no_progress, part_of
 from cloudmask_core.jobs.predict import PredictResult, predict
 from cloudmask_core.models.model import load_model
 from cloudmask_core.options import PredictFolder, PredictOptions, SceneOptions
+from cloudmask_core.scene.band_files import MASK_ENDING
 from cloudmask_core.scene.estimate import HINT, Hint
 from cloudmask_core.scene.finding import SUFFIXES
-from cloudmask_core.scene.listing import MASK_ENDING, scenes_in
+from cloudmask_core.scene.listing import scenes_in
 from cloudmask_core.scene.scene import where_unproved
 from cloudmask_core.scene.series import REACH, from_neighbours
 from cloudmask_core.sensors.identity import date_in
@@ -106,13 +106,13 @@ def _settled(given: PredictFolder) -> dict[str, Any]:
 def _hints(scenes: Sequence[str], options: PredictFolder) -> dict[str, Callable[[], Hint]]:
     """Return for each scene a way to ask its neighbours in time, which few will need to."""
     reading = options.values_for(SceneOptions) | {"progress": None}
-    run, hints = uuid.uuid4().hex, dict[str, Callable[[], Hint]]()
+    hints: dict[str, Callable[[], Hint]] = {}
     order = sorted(
         scenes, key=lambda s: (re.sub(r"\d+|S2[A-D]", "", s), str(date_in(name_of(s))), s)
     )
     for n, scene in enumerate(order):
         before, after = order[max(n - REACH, 0) : n][::-1], order[n + 1 : n + 1 + REACH]
-        hints[scene] = partial(from_neighbours, before, scene, after, run, reading)
+        hints[scene] = partial(from_neighbours, before, scene, after, reading)
     return hints
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from cloudmask_core.declaring import spell
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.raster import RASTER_SUFFIXES, Raster
+from cloudmask_core.io.remembering import remembered
 from cloudmask_core.io.remote import is_remote, name_of, shown
 from cloudmask_core.scene.band_names import leaves, likely_order, stated_names
 from cloudmask_core.scene.metadata import described
@@ -26,6 +27,7 @@ from cloudmask_core.sensors.identity import (
 from cloudmask_core.sensors.missions import QUALITY_LEGENDS, ROLES
 from cloudmask_core.sensors.product import BandFile, Product, Quality
 
+MASK_ENDING = "_mask.tif"  # of the masks that a folder run writes
 MANY = "Only predict takes many scenes, if its output is a folder."
 
 
@@ -42,7 +44,8 @@ def band_of(path: str | Path) -> str | None:
 
 def named_after_bands(paths: Iterable[str | Path]) -> list[str]:
     """Return the rasters that are named after a band, unless they hold several bands."""
-    return [str(p) for p in paths if is_raster(p) and band_of(p) and _holds_one_band(str(p))]
+    rasters = (p for p in paths if is_raster(p) and not str(p).endswith(MASK_ENDING))
+    return [str(p) for p in rasters if band_of(p) and _holds_one_band(str(p))]
 
 
 def _holds_one_band(path: str) -> bool:
@@ -105,7 +108,9 @@ def _by_names(product: Product) -> Product:
 def read_stac(source: str, part: str | None = None) -> Product:
     """Read a STAC item's assets, wherever they lie. `part` picks one item of a collection."""
     item, files = read_item(source, part)
-    return _joined(part or name_of(source), files, item, Path(source))
+    product = _joined(part or name_of(source), files, item, Path(source))
+    spellings = {band: name_of(path) for band, path in files.items() if band_of(path) == band}
+    return replace(product, spellings=spellings)
 
 
 def _joined(name: str, files: Mapping[str, str], item: Item | None, *more: Path) -> Product:
@@ -209,17 +214,28 @@ def read_multiband(path: str, names: Sequence[str] | None) -> Product:
     )
 
 
-def siblings(path: Path, others: Iterable[Path]) -> list[Path]:
-    """Return the files whose names differ from that of a band's file only in the band."""
-    return sorted(
-        other for other in others if band_of(other) and scene_key(other) == scene_key(path)
-    )
+@remembered
+def scenes_of(folder: Path) -> dict[tuple[str, ...], list[Path]]:
+    """Group a folder's band files by what is left of their names without the band."""
+    groups: dict[tuple[str, ...], list[Path]] = {}
+    for file in map(Path, named_after_bands(files_of(folder))):
+        groups.setdefault(_scene_key(file), []).append(file)
+    return groups
 
 
-def scene_key(path: Path) -> tuple[str, ...]:
-    """Return the words of a band file's name that are the same for all of one scene."""
+def siblings(path: Path) -> list[Path]:
+    """Return the band files of the scene that one is of."""
+    folder = path.parents[bool(re.fullmatch("R[126]0m", path.parent.name))]
+    return scenes_of(folder).get(_scene_key(path), [])
+
+
+def _scene_key(path: Path) -> tuple[str, ...]:
     words = re.findall(r"[a-z\d]+", _version_of(str(path)).lower().replace("qa_pixel", "scl"))
-    return tuple(word for word in words if not band_or_quality(word) and word not in ("sr", "st"))
+    named = [
+        (band == band_of(path), n) for n, band in enumerate(map(band_or_quality, words)) if band
+    ]
+    own = max(named, default=(False, -1))[1]  # a place may be called red or green too
+    return tuple(word for n, word in enumerate(words) if n != own and word not in ("sr", "st"))
 
 
 def _folder_of(path: str) -> str:

@@ -28,9 +28,9 @@ from cloudmask_core.sensors.missions import (
 WEIGHTS = Path(__file__).with_name("estimator.npz")
 BANDS = (*DEFAULT_BANDS, SWIR1, SWIR2)
 PERCENTILES = (0.2, 2, 10, 50, 90)
-FEWEST_PIXELS = 100
+FEWEST_PIXELS, BRIGHTER_THAN_LAND = 100, 6000
 # In log-odds for the offset. Taking a veil for it is the worse mistake: a clear day would come out.
-SURE_OF_OFFSET, SURE_OF_NONE = 3.5, -2.0
+SURE_OF_OFFSET, SURE_OF_NONE = 3.0, -2.0
 BOTH_SIDES, ONE_SIDE = 12.0, 5.0  # what the nearest sure dates of a series add
 OTHER_SCALE = 0.5  # the probability past which the values are not Sentinel-2's at all
 
@@ -100,8 +100,11 @@ def _loaded(path: Path) -> dict[str, Array]:
 
 def odds_of(numbers: Mapping[str, Array], picture: Mapping[str, Array]) -> float | None:
     """Return the log-odds that a scene carries the offset; None if its scale is not ESA's."""
-    if min((numbers[b].size for b in (GREEN, RED) if b in numbers), default=0) < FEWEST_PIXELS:
+    if RED not in numbers or numbers[RED].size < FEWEST_PIXELS:
         return 0
+    red, nir = (np.median(thin(numbers.get(band, numbers[RED]))) for band in (RED, NIR))
+    if red > BRIGHTER_THAN_LAND and nir > 1.3 * red:  # no cloud or snow is as green as that
+        return None
     none, carried, other = logits = weigh(describe(numbers, picture), _loaded(WEIGHTS))
     foreign = other - np.logaddexp.reduce(logits) > math.log(OTHER_SCALE)
     return None if foreign else float(carried - none)

@@ -13,6 +13,7 @@ from cloudmask_core.io import remote, zips
 from cloudmask_core.io.files import PART_MARK, PathName, located, one_part
 from cloudmask_core.io.lists import listed
 from cloudmask_core.io.raster import RASTER_SUFFIXES
+from cloudmask_core.io.remembering import remembered
 from cloudmask_core.options import SceneOptions
 from cloudmask_core.scene import band_files, cube_files, stac
 from cloudmask_core.sensors import landsat, safe
@@ -96,12 +97,18 @@ def _read_raster(name: str, bands: Sequence[str] | None) -> Product:
     path = Path(name)
     if bands or not (os.path.isfile(name) and band_files.named_after_bands([name])):
         return band_files.read_multiband(name, bands)
+    if (mtl := landsat.metadata_beside(path)) and name in (whole := landsat.read_folder(mtl)).files:
+        return whole
     if path.suffix == ".jp2" and (xml := safe.metadata_above(path)):
         return safe.read_folder(xml)
-    around = band_files.files_of(path.parents[bool(re.fullmatch("R[126]0m", path.parent.name))])
-    if len(files := band_files.siblings(path, around)) < 2:
+    if len(files := band_files.siblings(path)) < 2:
         return band_files.read_multiband(name, bands)
-    return band_files.read_band_files(path.name, files, stac.items_in(around))
+    return band_files.read_band_files(path.name, files, _items_of(path.parent))
+
+
+@remembered
+def _items_of(folder: Path) -> list[stac.Item]:
+    return stac.items_in(sorted(folder.iterdir()))
 
 
 def _read_folder(path: Path) -> Product:
@@ -143,11 +150,10 @@ def _with_its_metadata(product: Product) -> Product:
     if first.suffix == ".jp2" and (xml := safe.metadata_above(first)):
         if all(file.suffix == ".jp2" and file.is_relative_to(xml.parent) for file in files):
             whole = safe.read_folder(xml)
-    elif product.sensor is landsat.LANDSAT and first.is_file():
-        # Its name leads to the MTL, even once the bands are clipped or stacked.
-        for mtl in landsat.metadata_among(first.parent.iterdir()):
-            if all(file.name.startswith(mtl.name.rpartition("_")[0]) for file in files):
-                whole = landsat.read_folder(mtl)
+    elif product.sensor is landsat.LANDSAT and (mtl := landsat.metadata_beside(first)):
+        # A name leads to the MTL, even once the bands are clipped or stacked.
+        same = all(landsat.metadata_beside(file) == mtl for file in files)
+        whole = landsat.read_folder(mtl) if same else None
     if not (whole and whole.declared):
         return product
     own = files <= {Path(band.path) for band in whole.bands.values()} or first.suffix == ".jp2"
@@ -160,6 +166,8 @@ def _read_zip(request: Request) -> Product:
     members = zips.members(path := request.path)
     if any(safe.METADATA.fullmatch(remote.name_of(member)) for member in members):
         return safe.read_zip(path)
+    if landsat.metadata_among(members):
+        return landsat.read_zip(path)
     if any(remote.name_of(member) in cube_files.ZARR_METADATA for member in members):
         raise CloudmaskError(f"{path.name} is a zipped Zarr store: unzip it first.")
     rasters = [
@@ -208,9 +216,12 @@ def _refused(what: str) -> Callable[[Request], Product]:
 
 
 def _is_item(path: Path) -> bool:
-    """One that only describes a raster beside it is not a scene of its own."""
-    beside = any(path.with_suffix(suffix).exists() for suffix in RASTER_SUFFIXES)
-    return not beside and bool(stac.collected(str(path)))
+    """One that only describes a raster beside it is no scene, nor is a list of those on this "
+    "disk."""
+    if any(path.with_suffix(suffix).exists() for suffix in RASTER_SUFFIXES):
+        return False
+    count = len(stac.collected(str(path)))
+    return count == 1 or (count > 1 and not stac.lies_beside(path))
 
 
 def _always(_: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -9,12 +10,13 @@ from pathlib import Path
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io import remote
 from cloudmask_core.io.files import PART_MARK, PathName
+from cloudmask_core.io.raster import Raster
 from cloudmask_core.scene import band_files
+from cloudmask_core.scene.band_files import MASK_ENDING
 from cloudmask_core.scene.finding import form_of
-from cloudmask_core.sensors import safe
+from cloudmask_core.sensors import landsat, safe
 from cloudmask_core.sensors.missions import ROLES
 
-MASK_ENDING = "_mask.tif"
 FEWEST_BANDS = 3  # that make a folder a scene, and not a folder of scenes with colours for names
 
 
@@ -24,14 +26,22 @@ def scenes_in(source: PathName, skip: Path) -> Iterator[str]:
     if remote.address(source) or str(source).startswith("/vsi"):
         yield str(source)
     elif not os.path.exists(source) and (matches := sorted(glob.glob(str(source)))):
-        yield from (scene for match in matches for scene in scenes_in(match, skip))
+        sidecars = (".aux.xml", ".ovr", ".msk", ".hdr", "_MD5.txt", "_ANG.txt", "_stac.json")
+        wanted = (match for match in matches if not match.endswith(sidecars))
+        yield from (scene for match in wanted for scene in scenes_in(match, skip))
     elif not os.path.isdir(source) or form_of(path):
         if not (path.resolve().parent == skip and str(source).endswith(MASK_ENDING)):
             yield from _scenes_of_file(Path(os.path.abspath(source)))
     elif len(granules := safe.old_granules(path)) > 1:
         yield from map(os.path.abspath, granules)
     elif len(firsts := _scenes_of_band_files(path)) > 1:
-        yield from map(os.path.abspath, firsts)
+        # Among the band files of many scenes, one that is incomplete is to fail, and not to vanish.
+        for files in band_files.scenes_of(path).values():
+            if any(band_files.band_of(file) in ROLES for file in files):
+                yield from _scenes_of_file(files[0].absolute())
+        for inner in sorted(path.iterdir()):
+            if _may_hold_a_scene(inner, path.resolve(), skip) and not _is_single(inner):
+                yield from scenes_in(inner, skip)
     elif firsts or granules or path.suffix.upper() == ".SAFE" or _has_metadata(path):
         yield os.path.abspath(source)
     else:
@@ -43,29 +53,46 @@ def scenes_in(source: PathName, skip: Path) -> Iterator[str]:
 
 def _scenes_of_file(path: Path) -> list[str]:
     parts: Collection[str] = ()
-    if path.is_file() and band_files.named_after_bands([path]):  # each stands for the same scene
-        path = _first_band(band_files.siblings(path, path.parent.iterdir())) or path
+    if mtl := _its_landsat_product(path):
+        path = mtl
+    elif path.is_file() and band_files.named_after_bands([path]):  # each stands for the same scene
+        path = _first_band(band_files.siblings(path), 2) or path
     elif form := form_of(path):
         with suppress(CloudmaskError, OSError):  # masking it will say why
             parts = form.parts(path)
     return [f"{path}{PART_MARK}{part}" for part in parts] if len(parts) > 1 else [str(path)]
 
 
-def _first_band(files: Collection[Path]) -> Path | None:
+def _its_landsat_product(path: Path) -> Path | None:
+    """A product's tar, its layers and its MTL files are all one scene."""
+    mtl = landsat.metadata_beside(path)
+    with suppress(CloudmaskError, OSError):
+        if mtl and (form_of(path) or _is_single(path)) and landsat.read_folder(mtl).bands:
+            return mtl
+    return None
+
+
+def _is_single(path: Path) -> bool:
+    """Whether a file is one layer or a picture, or a folder one resolution of a scene."""
+    with suppress(CloudmaskError):
+        if band_files.is_raster(path):
+            with Raster(path) as raster:
+                return bool(raster.count <= 2 or raster.dtypes[0] == "uint8")
+    return bool(re.fullmatch("R[126]0m", path.name))
+
+
+def _first_band(files: Collection[Path], fewest: int = FEWEST_BANDS) -> Path | None:
     """Return the file that stands for some of one scene, if they are enough to be one."""
     bands = {band_files.band_of(file): file for file in files}
     found = [bands[role] for role in ROLES if role in bands]
-    return found[0] if len(found) >= FEWEST_BANDS else None
+    return found[0] if len(found) >= fewest else None
 
 
 def _scenes_of_band_files(folder: Path) -> list[Path]:
     """A folder may hold the band files of many scenes, which their names tell apart."""
-    files = list(map(Path, band_files.named_after_bands(band_files.files_of(folder))))
-    groups: dict[tuple[str, ...], list[Path]] = {}
-    for file in files:
-        groups.setdefault(band_files.scene_key(file), []).append(file)
-    firsts = list(filter(None, map(_first_band, groups.values())))
-    return firsts or list(filter(None, [_first_band(files)]))
+    groups = band_files.scenes_of(folder).values()
+    firsts = list(filter(None, map(_first_band, groups)))
+    return firsts or list(filter(None, [_first_band([f for group in groups for f in group])]))
 
 
 def _has_metadata(folder: Path) -> bool:

@@ -49,7 +49,7 @@ def check_scale(
     if brightest < MAX_CODE or (not trusted and (per_cents or stored == 255)):
         fault = f"none passes {stored:g}, as in a picture, a mask or per cents"
     elif any(np.mean(values > MAX_DN) > (0.75 if trusted else 0.25) for values in some.values()):
-        fault = "many would reflect over twice the light, as if stretched to 65535 or in per cents"
+        fault = "many would pass 200 %, as Landsat's do, or values stretched to 65535"
     elif any(
         np.mean(values < -2000) > 0.05 and np.ptp(values[values < -2000])
         for values in some.values()

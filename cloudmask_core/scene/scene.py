@@ -20,7 +20,7 @@ from cloudmask_core.scene.estimate import HINT
 from cloudmask_core.scene.evidence import examine
 from cloudmask_core.scene.metadata import OFFSET_TAG
 from cloudmask_core.scene.reader import Band, Holes, SceneReader
-from cloudmask_core.sensors.missions import QUALITY_LEGENDS, SCL, STAND_INS
+from cloudmask_core.sensors.missions import NIR, QUALITY_LEGENDS, RED_EDGE, SCL, STAND_INS
 from cloudmask_core.sensors.product import Product, Radiometry
 
 log = logging.getLogger(__name__)
@@ -97,6 +97,8 @@ def check_bands(product: Product, bands: Sequence[str], stand_ins: bool = True) 
         raise CloudmaskError(
             f"{product.name} lacks {', '.join(missing)}; "
             f"it has {', '.join(sorted(product.bands)) or 'no band image'}."
+            + f" If it is Landsat 8 or 9, give {spell('sensor', 'landsat')}."
+            * (missing == [NIR] and RED_EDGE in product.bands)
         )
 
 

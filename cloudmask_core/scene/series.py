@@ -3,11 +3,11 @@
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 from cloudmask_core.errors import CloudmaskError, OffsetUnknownError
 from cloudmask_core.io.grid import Grid
+from cloudmask_core.io.remembering import remembered
 from cloudmask_core.options import SceneOptions
 from cloudmask_core.scene.estimate import HINT, Hint, from_series
 from cloudmask_core.scene.finding import SceneName, find_product
@@ -34,31 +34,28 @@ def own_odds(scene: SceneName, options: SceneOptions) -> float:
 
 
 def from_neighbours(
-    before: Sequence[str], scene: str, after: Sequence[str], run: str, reading: Mapping[str, Any]
+    before: Sequence[str], scene: str, after: Sequence[str], reading: Mapping[str, Any]
 ) -> Hint:
-    """Weigh scenes on either side, nearest first, that have the same bands of the same place.
-
-    `run` tells this folder run from others, whose files may have been different.
-    """
+    """Weigh those scenes on either side, nearest first, that have the same bands and place."""
     settings = tuple((k, tuple(v) if isinstance(v, list) else v) for k, v in reading.items())
-    ours = _layout(scene, run, settings)
+    ours = _layout(scene, settings)
 
     def alike(others: Sequence[str]) -> Iterator[float]:
         for other in others:
-            theirs = _layout(other, run, settings)
+            theirs = _layout(other, settings)
             if (
                 ours
                 and theirs
                 and theirs[0] == ours[0]
                 and ours[1].cover(theirs[1].bounds, theirs[1].crs)
             ):
-                yield _odds(other, run, settings)
+                yield _odds(other, settings)
 
     return from_series(alike(before), alike(after))
 
 
-@lru_cache(maxsize=4 * REACH)
-def _layout(scene: str, run: str, settings: Any) -> tuple[object, Grid] | None:
+@remembered
+def _layout(scene: str, settings: Any) -> tuple[object, Grid] | None:
     options = SceneOptions(**dict(settings))
     try:
         with quietly():
@@ -71,6 +68,6 @@ def _layout(scene: str, run: str, settings: Any) -> tuple[object, Grid] | None:
     return (kind, grid) if product.date else None
 
 
-@lru_cache(maxsize=4 * REACH)
-def _odds(scene: str, run: str, settings: Any) -> float:
+@remembered
+def _odds(scene: str, settings: Any) -> float:
     return own_odds(scene, SceneOptions(**dict(settings)))

@@ -12,6 +12,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io import remote
 from cloudmask_core.io.files import one_part
+from cloudmask_core.io.remembering import remembered
 from cloudmask_core.sensors.bands import band_in, band_or_quality
 from cloudmask_core.sensors.missions import ROLES
 
@@ -61,6 +62,7 @@ def _item(item: Any) -> Item | None:
         listed = item.get("assets", {}).items()
         for key, asset in sorted(listed, key=lambda e: (e[1].get("gsd", 0), len(e[0]), e[0])):
             spectral = asset.get("eo:bands") or asset.get("bands") or [{}]
+            spectral = [each if isinstance(each, dict) else {} for each in spectral]  # or numbers
             band = band_or_quality(key) or band_in(spectral[0].get("name"))
             image = asset["href"].partition("?")[0].lower().endswith(IMAGES) and len(spectral) == 1
             if band and image and band not in assets:
@@ -83,6 +85,7 @@ def items_in(paths: Iterable[Path]) -> list[Item]:
     return list(filter(None, map(parse_item, map(_start_of, files))))
 
 
+@remembered
 def collected(source: str) -> dict[str, Item]:
     """Return the items at a path or an address that have bands, by their ids."""
     url = remote.address(source)
@@ -92,6 +95,12 @@ def collected(source: str) -> dict[str, Item]:
         else _start_of(Path(source), MAX_COLLECTION_BYTES)
     )
     return {re.sub(r"[/\\|]", "_", item.name): item for item in parse_items(content) if item.assets}
+
+
+def lies_beside(path: Path) -> bool:
+    """Whether the first item in a file has its bands on this disk."""
+    hrefs = next((item.assets.values() for item in collected(str(path)).values()), ())
+    return any(_local(path.parent, href, False) for href in hrefs)
 
 
 def read_item(source: str, part: str | None) -> tuple[Item, dict[str, str]]:

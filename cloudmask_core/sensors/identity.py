@@ -22,6 +22,7 @@ MARKS = {
     "satellites": r"(?<![A-Z\d])(S2[A-D]|L[COTEM]0\d)(?![A-Z\d])",
     "levels": r"(?:MSI|(?<![A-Z\d]))(L1C|L2A)(?![A-Z\d])",
 }
+SENTINEL2_WORDS = r"(?<![A-Z\d])(S2[A-D]?|SENTINEL.?2|T\d\d[C-X][A-Z]{2})(?![A-Z\d])"
 SCENE_TAGS = (
     "PRODUCT_URI",
     "PRODUCT_START_TIME",
@@ -62,6 +63,9 @@ def date_in(text: str) -> datetime.date | None:
     for found in re.findall(MARKS["dates"], text):
         with suppress(ValueError):
             return datetime.date.fromisoformat(re.sub(r"\D", "", found))
+    if by_day := re.search(r"(?<!\d)20\d\d[0-3]\d\d(?=T\d{6})", text):  # as HLS has it
+        with suppress(ValueError):
+            return datetime.date.strptime(by_day[0], "%Y%j")
     return None
 
 
@@ -81,14 +85,21 @@ def of_its_sensor(product: Product, chosen: str) -> Product:
     numbers = {band: match[1] for band, match in found.items() if match}
     plain = any(len(number) == 1 for number in numbers.values())
     # Bands that were renamed after Sentinel-2's have its leading zeros, and no red edge.
-    if NARROW_NIR in spellings or not (plain or RED_EDGE in numbers):
+    theirs = re.search(r"(?<![a-z\d])b(0?8a|12)(?![a-z\d])", " ".join(spellings.values()))
+    if theirs or not (plain or RED_EDGE in numbers):
         numbers = {}
     text = " ".join([product.context, *spellings.values()]).upper()
     sensor = SENSORS.get(chosen) or next(
         (s for s in SENSORS.values() if re.search(s.pattern, text)), SENTINEL2
     )
-    if chosen not in SENSORS and NARROW_NIR in spellings and NARROW_NIR not in sensor.roles:
-        sensor = SENTINEL2
+    if chosen not in SENSORS and NARROW_NIR not in sensor.roles:
+        both = sensor.level is None and re.search(SENTINEL2_WORDS, text)
+        if both and numbers:  # as in s2_vs_landsat8
+            raise CloudmaskError(
+                f"The names of {product.name} speak of both Sentinel-2 and {sensor.title}: say "
+                f"which it is with {spell('sensor')}."
+            )
+        sensor = SENTINEL2 if theirs or both else sensor
     counted = sorted(map(int, numbers.values())) == [*range(1, len(numbers) + 1)]
     fault = f"{product.name} looks like {sensor.title}, which has other band numbers"
     if chosen not in SENSORS and sensor is SENTINEL2 and plain and counted and NIR in numbers:

@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 
 from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.io import zips
+from cloudmask_core.io.remembering import remembered
 from cloudmask_core.sensors.identity import date_in
-from cloudmask_core.sensors.missions import LANDSAT
+from cloudmask_core.sensors.missions import LANDSAT, ROLES
 from cloudmask_core.sensors.product import BandFile, Product, Quality, Radiometry
 
 METADATA = re.compile(r"(?!\.).*_MTL\.(txt|xml|json)", re.IGNORECASE)
@@ -24,11 +26,32 @@ def metadata_among[T: (str, Path)](names: Iterable[T]) -> list[T]:
     return list({str(name).rpartition(".")[0]: name for name in listed}.values())
 
 
+def metadata_beside(path: Path) -> Path | None:
+    """Return the MTL of the product whose name a file's begins with."""
+    product = re.match(r"L[CO]0[89](_[A-Z\d]+){6}", path.name)
+    names = (f"{product[0]}_MTL.{kind}" for kind in ("txt", "xml", "json") if product)
+    return next(filter(Path.is_file, map(path.with_name, names)), None)
+
+
 def read_folder(mtl: Path) -> Product:
     """Read the product that lies beside its MTL file."""
-    files = {path.name.upper(): str(path) for path in mtl.parent.iterdir()}
     with mtl.open("rb") as file:
-        return _read(mtl.name, file.read(MAX_BYTES), files.get, mtl)
+        return _read(mtl.name, file.read(MAX_BYTES), _files_in(mtl.parent).get, mtl)
+
+
+@remembered
+def _files_in(folder: Path) -> dict[str, str]:
+    return {path.name.upper(): str(path) for path in folder.iterdir()}
+
+
+def read_zip(path: Path) -> Product:
+    """Read a zipped product in place."""
+    if len(found := metadata_among(members := zips.members(path))) != 1:
+        raise CloudmaskError(f"{path.name} holds {len(found)} Landsat products: unzip it.")
+    files = {PurePosixPath(name).name.upper(): zips.gdal_name(path, name) for name in members}
+    return _read(
+        PurePosixPath(found[0]).name, zips.start_of(path, found[0], MAX_BYTES), files.get, path
+    )
 
 
 def read_tar(path: Path) -> Product:
@@ -66,7 +89,7 @@ def _read(name: str, content: bytes, locate: Callable[[str], str | None], source
         raise CloudmaskError(f"{name} is cut short, or is not a Landsat product's MTL.") from error
     if sun <= 0:
         raise CloudmaskError(f"{name} is of a scene taken at night, which has no reflectance.")
-    declared = Radiometry(dict.fromkeys(files, shift / gain), "the MTL file", sun / gain, True)
+    declared = Radiometry(dict.fromkeys(ROLES, shift / gain), "the MTL file", sun / gain, True)
     quality = locate(facts.get("FILE_NAME_QUALITY_L1_PIXEL", "").upper())
     return Product(
         name.rpartition("_")[0],

@@ -69,6 +69,7 @@ class Product:
     spellings: Mapping[str, str] = field(default_factory=dict)  # the names that bands were told by
     context: str = ""  # other names and tags, which may tell the sensor
     sources: tuple[str, ...] = ()  # the files whose values a VRT shows as they are
+    stamp: str = ""  # changes with the files that `files` does not list
     recent: bool = False  # a name has a baseline with the offset, though files outlive their names
 
     @property

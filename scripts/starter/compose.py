@@ -37,6 +37,7 @@ WEIGHTS = {  # of real chips, by the first pattern that fits their name; the res
     "T49JGM": 4,
     "worldcereal": 3,
 }
+PREVIEWS = (3, 7)
 REACH = 56  # the furthest that a shadow lies from its cloud, in pixels
 WIDE = SIDE + 2 * REACH
 # The blue that a veil adds: below the first it is clear, and above the second cloud.
@@ -72,6 +73,11 @@ class Composer:
                 real.append(((shrunk(planes, factor), *facts), *about, share))
                 if matte is not None:
                     mattes.append((shrunk(matte[None], factor), *about, sizes[factor]))
+            # A preview keeps one pixel in many, so that a cloud's edge is as sharp as a coast.
+            for step in (step for step in PREVIEWS if min(planes.shape[1:]) >= 80 * step):
+                preview = planes[:, ::step, ::step].copy()
+                preview[SCL + 1 + SHADOW, preview[SCL + 1 + SHADOW] > 0.2] = np.nan
+                real.append(((preview, *facts), example.name, planes[0].size, 0.12))
         self._real, self._mattes = Shelf(real), Shelf(mattes)
         self._surfaces = Surfaces(examples, points)
 
@@ -123,8 +129,12 @@ class Composer:
     def _made_up(self, dice: Dice) -> Patch:
         ground, level = self._surfaces.make(dice), "l1c" if dice.chance(0.42) else "l2a"
         low = self._cumulus(dice) if dice.chance(0.58) else np.zeros((WIDE, WIDE), np.float32)
+        if preview := dice.chance(0.06):
+            step = int(dice.one_of(3, 4, 6))
+            pieces = [[self._cumulus(dice)[::step, ::step] for _ in range(2)] for _ in range(2)]
+            low = dice.crop(np.block(pieces)[None], WIDE)[0]
         angle = np.radians(dice.between(20, 170) if dice.chance(0.93) else dice.between(0, 360))
-        far = dice.scale(4, REACH)
+        far = dice.scale(1, 4) if preview else dice.scale(4, REACH)
         top, left = REACH - round(far * np.cos(angle)), REACH + round(far * np.sin(angle))
         overhead = low[top : top + SIDE, left : left + SIDE]
         sun = np.exp(-np.maximum(overhead - 0.02, 0) * dice.between(4, 11))
@@ -148,7 +158,7 @@ class Composer:
         reach = np.maximum(here, 0.5 * ndimage.maximum_filter(here, 3))
         if level == "l2a":  # whose labels by people have the more generous outlines
             reach = 1.3 * np.maximum(reach, 0.2 * ndimage.maximum_filter(here, 5))
-        cloud = ((reach - 0.035) / 0.07).clip(0, 1)
+        cloud = (((here if preview else reach) - 0.035) / 0.07).clip(0, 1)
         lost = OPAQUE * ndimage.maximum_filter(here, 9) < _drowned(ground[BLUE]) + 0.02
         cloud[lost & (cloud > 0.2)] = np.nan
         dark = (ground[IS_WATER] > 0.5) & (ground[:NIR].mean(axis=0) < 0.03) & (sun < 0.66)

@@ -29,6 +29,8 @@ PRODUCTS = {
     "T19UDP_preview": "l1c",
     "earth_engine_export.tif": "l1c",
 }
+# Landsat products whose QA_PIXEL serves as labels. The other two are left for scoring.
+LANDSAT = ("089074", "005009", "098084", "112081")
 # The part of a chip's name that is the same for all of one place. Otherwise it is the folder.
 SITES = re.compile(
     r"424A|C91C|bracciano|liri|tevere|slovenia|ROIs\d+_146|(?<=_)\d+(?=_p\d+\.)|Boadella|sea_ship"
@@ -40,7 +42,7 @@ CLOUD_FREE = re.compile(r"eurosat|terramesh|vinciguerra|sea_ship|turbid|patch_10
 
 @dataclass(frozen=True)
 class Chip:
-    """`image` has `BANDS` and SCL's cirrus, NaN where absent. `people` and `scl` hold meanings.
+    """`image` has `BANDS` and SCL's cirrus, NaN where absent. `labels` and `scl` hold meanings.
 
     `clear` says that the source, or its model-labelled index, vouches for a clear sky.
     """
@@ -52,7 +54,7 @@ class Chip:
     date: datetime.date | None
     image: Planes
     scl: Array | None = None
-    people: Array | None = None
+    labels: Array | None = None
     clear: bool = False
 
     @property
@@ -89,8 +91,8 @@ def read_chip(
     """Read one scene at `size` metres, or at its own if that is coarser."""
     product = find_product(data / name, options)
     scene = open_scene(product, BANDS[:4], (*BANDS[4:], SCL), options)
-    grid, scl, people = scene.grid.coarsened(size), None, None
-    if file := product.quality and product.quality.file:
+    grid, scl, said = scene.grid.coarsened(size), None, None
+    if file := scene.scl and scene.scl.file:
         with Raster(file.path) as raster:
             codes = raster.read([file.index], Grid.of(raster, 1).whole)[0]
         rows, columns = (
@@ -102,9 +104,9 @@ def read_chip(
     if labels:
         with MaskReader(labels[0], parse_legend(labels[1])) as mask:
             mask.place_on(scene.grid, name)
-            people = mask.read_on(grid, majority=True)
+            said = mask.read_on(grid, majority=True)
     image = scene.read((*BANDS, SCL), grid)
-    return Chip(name, data / name, options, grid.pixel_size, scene.date, image, scl, people, clear)
+    return Chip(name, data / name, options, grid.pixel_size, scene.date, image, scl, said, clear)
 
 
 def unlabelled(data: Path, finest: float = FINEST) -> Iterator[Chip]:
@@ -117,7 +119,14 @@ def unlabelled(data: Path, finest: float = FINEST) -> Iterator[Chip]:
                 clear = row.get("sky") == "clear" or bool(CLOUD_FREE.search(name))
                 yield read_chip(data, name, options, finest, clear=clear)
     for name, level in PRODUCTS.items():
-        yield read_chip(data, f"products/{name}", SceneOptions(level=level), FINEST)
+        yield read_chip(data, f"products/{name}", SceneOptions(level=level), finest)
+    for place in LANDSAT:
+        quality = next(data.glob(f"products/landsat/*{place}*/*QA_PIXEL.TIF"))
+        name, level = (
+            f"products/landsat/{quality.parent.name}",
+            "l2a" if "_L2" in quality.name else "l1c",
+        )
+        yield read_chip(data, name, SceneOptions(level=level), finest, (quality, "landsat-qa"))
 
 
 def labelled(data: Path, finest: float = FINEST) -> Iterator[Chip]:

@@ -30,7 +30,7 @@ NEARLY_CLEAR = re.compile("bigearthnet|cloudfree_|sen2dwater/(?!tevere_2019)")
 # Surf, salt and ice cloud pass the snow rule too, so it applies only where snow lies.
 WINTRY = re.compile(
     r"biomassters|vinciguerra|spring_s2_26|T34WFU|patch_10000\."
-    "|SnowIce|Water_01|Forest_05|Wetlands_01"
+    "|005009|SnowIce|Water_01|Forest_05|Wetlands_01"
 )
 MOUNTAINS = re.compile("vinciguerra|landslide")
 
@@ -42,12 +42,12 @@ def label(chip: Chip, opinions: Array, change: Change | None) -> Example:
         doubt = ~change.plain & ~(cloud > 0.5)
         cloud = np.where(change.veiled & ~(cloud > 0.9), 1, np.where(doubt, np.nan, cloud))
     faint, wintry = np.zeros_like(cloud), bool(WINTRY.search(chip.name))
-    if chip.has(CIRRUS) and chip.people is None and not (wintry or MOUNTAINS.search(chip.name)):
+    if chip.has(CIRRUS) and chip.labels is None and not (wintry or MOUNTAINS.search(chip.name)):
         cirrus, missed = ndimage.median_filter(chip.image[CIRRUS], 3), ~(cloud > 0.5)
         cloud[missed & (cirrus > 0.009)] = np.nan
         cloud[missed & (cirrus > 0.016)], faint[missed & (cirrus < 0.035)] = 1, 1
-    if chip.people is not None:
-        cloud, shadow = _with_people(chip.people, cloud, shadow)
+    if chip.labels is not None:
+        cloud, shadow = _with_labels(chip.labels, cloud, shadow)
     if not (cloud > 0.5).any():
         shadow[shadow > 0.2] = np.nan
     shadow[cloud > 0.5] = np.nan
@@ -125,12 +125,12 @@ def _either(yes: Array, no: Array) -> Plane:
     return np.where(yes == no, np.nan, yes)
 
 
-def _with_people(people: Array, cloud: Plane, shadow: Plane) -> tuple[Plane, Plane]:
-    """People's word stands wherever their legend can tell."""
+def _with_labels(labels: Array, cloud: Plane, shadow: Plane) -> tuple[Plane, Plane]:
+    """Labels stand wherever their legend can tell."""
 
     def overruled(classes: int, guess: Plane) -> Plane:
         said = _either(
-            (people > 0) & (people | classes == classes), (people > 0) & (people & classes == 0)
+            (labels > 0) & (labels | classes == classes), (labels > 0) & (labels & classes == 0)
         )
         return np.where(np.isnan(said), guess, said)
 

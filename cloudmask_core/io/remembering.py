@@ -1,0 +1,22 @@
+"""Remembering what files hold for as long as one job runs, so that it looks only once."""
+
+from collections.abc import Callable, Hashable
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any, cast
+
+MEMORY: ContextVar[dict[Hashable, Any] | None] = ContextVar("MEMORY", default=None)
+
+
+def remembered[F: Callable[..., Any]](function: F) -> F:
+    """Keep a function's results until the job ends. Outside a job, keep nothing."""
+
+    @wraps(function)
+    def recall(*arguments: Hashable) -> Any:
+        if (memory := MEMORY.get()) is None:
+            return function(*arguments)
+        if (key := (function, arguments)) not in memory:
+            memory[key] = function(*arguments)
+        return memory[key]
+
+    return cast(F, recall)
