@@ -55,6 +55,7 @@ def test_the_zip_meets_the_repositorys_rules_and_passes_its_scanners(tmp_path):
         ".svg",
         ".model3",
         ".cloudmask",
+        ".npz",
     }
     (metadata := configparser.ConfigParser()).read(tmp_path / "cloudmask/metadata.txt", "utf-8")
     assert metadata["general"]["qgisMaximumVersion"] == "4.99"

@@ -26,7 +26,7 @@ from cloudmask_core.sensors.missions import BLUE, DEFAULT_BANDS, QUANTIFICATION,
 log = logging.getLogger(__name__)
 
 # Rows and columns of a block, by the least number of planes. A larger one spends less on its halo.
-BLOCKS = {200: (192, 256), 40: (256, 512), 0: (256, 512)}
+BLOCKS = {200: (192, 256), 40: (256, 512), 0: (384, 512)}
 READ_ROWS = 128
 NETWORK_PLANES = 30  # what a network's activations come to
 MOST_VALUES = 150_000_000  # in the rows being read and the blocks being worked on, together

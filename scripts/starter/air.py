@@ -97,6 +97,16 @@ def _shifted(plane: Plane, step: Array) -> Plane:
     return plane
 
 
+def glow_between(opacity: Plane, dice: Dice) -> Planes:
+    """Return the light that clouds scatter into the clear air beside them."""
+    hidden = np.minimum(opacity, 1).astype(np.float32)
+    around = 0.5 * (ndimage.uniform_filter(hidden, 41) + hidden.mean())
+    colour = (WAVELENGTH / 0.49) ** -dice.between(0.2, 1.2) * WINDOW
+    return np.asarray(
+        colour * np.minimum(around * dice.between(0, 0.25), 0.05) * (1 - hidden), "f4"
+    )
+
+
 def glint(water: Plane, dice: Dice) -> Planes:
     """Return the sun's glow on water: nearly white, even or in slicks, and rough at fine scale."""
     rough = 1 + dice.noise(1.2) * dice.scale(0.003, 0.15) + dice.noise(2.4) * dice.scale(0.005, 0.2)

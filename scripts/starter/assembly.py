@@ -25,7 +25,7 @@ from scripts.starter.planes import BANDS
 from scripts.starter.targets import codes
 
 WORKING_SIZE = 30
-BIASES = dict.fromkeys(LOGITS, 0.0)
+BIASES = dict.fromkeys(LOGITS, 0.0) | {"shadow": 1.0}  # as the folds found best
 ACROSS, GAP = 14, 64  # patches lie in a mosaic, with the network's reach of nodata between them
 MOSAICS, SAMPLES, ROUNDS = 4, 600_000, 300
 # The ResNet's trainer weighs all classes alike. These are the odds that we want instead.

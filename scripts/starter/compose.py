@@ -32,7 +32,8 @@ from scripts.starter.terrain import IS_SNOW, IS_WATER, with_relief
 SHARES = (0.46, 0.49, 0.05)  # of real patches, composites, and made-up overcast
 WEIGHTS = {  # of real chips, by the first pattern that fits their name; the rest have 1
     "^labelled/driv": 9,
-    "^labelled/": 3,
+    "alberta": 4,
+    "^labelled/": 3.5,
     "vinciguerra": 5,
     "T49JGM": 4,
     "worldcereal": 3,
@@ -112,6 +113,8 @@ class Composer:
             image = air.shaded(image, blur(sun, 1.5), dice)
             targets[SHADOW] = np.where(cloud | (sun > 0.85), targets[SHADOW], np.nan)
             targets[SHADOW, ~cloud & (sun < 0.45)], targets[WATER:FAINT, sun < 0.6] = 1, np.nan
+        elif cloud.any() and dice.chance(0.4):
+            image += air.glow_between(0.6 * cloud, dice)
         elif not cloud.any() and np.mean(targets[WATER] > 0.5) > 0.2 and dice.chance(0.3):
             image += air.glint((targets[WATER] > 0.5).astype(np.float32), dice)
         if veiled := veiled and not missing[BLUE].all():
@@ -148,6 +151,7 @@ class Composer:
         if here.any():
             image = air.covered(image, here, False, dice)
             cirrus = cirrus * (1 - 0.7 * np.minimum(here, 1)) + here * dice.scale(0.002, 0.03)
+            image += air.glow_between(here, dice)
             if dice.chance(0.2):  # one cloud shades another
                 upper = np.exp(-_middle(self._cumulus(dice)) * dice.between(2, 6))
                 image = air.shaded(
@@ -156,13 +160,12 @@ class Composer:
         image[CIRRUS] = cirrus
 
         reach = np.maximum(here, 0.5 * ndimage.maximum_filter(here, 3))
-        if level == "l2a":  # whose labels by people have the more generous outlines
-            reach = 1.3 * np.maximum(reach, 0.2 * ndimage.maximum_filter(here, 5))
+        reach *= 1.15 if level == "l2a" else 1  # whose labels by people have the wider outlines
         cloud = (((here if preview else reach) - 0.035) / 0.07).clip(0, 1)
         lost = OPAQUE * ndimage.maximum_filter(here, 9) < _drowned(ground[BLUE]) + 0.02
         cloud[lost & (cloud > 0.2)] = np.nan
         dark = (ground[IS_WATER] > 0.5) & (ground[:NIR].mean(axis=0) < 0.03) & (sun < 0.66)
-        shadow = np.where(dark | (cloud > 0.5), np.nan, ((0.75 - sun) / 0.3).clip(0, 1))
+        shadow = np.where(dark | (cloud > 0.5), np.nan, ((0.8 - sun) / 0.3).clip(0, 1))
         surface = np.where((cloud < 0.5) & (sun > 0.5), ground[[IS_WATER, IS_SNOW]], np.nan)
         planes = [cloud, shadow, np.where(cloud > 0.5, 0, np.nan), *surface, 0 * here]
         targets = np.stack(planes).astype(np.float32)
@@ -210,8 +213,10 @@ def _veiled(image: Planes, targets: Planes, opacity: Plane, level: str, dice: Di
     water = ndimage.uniform_filter((targets[WATER] > 0.5).astype(np.float32), 41)
     clear, cloudy = VEILS[level]
     # People draw cloud against its surroundings, and leave the haze between clouds alone.
-    if (targets[CLOUD] > 0.5).mean() > 0.03 or opacity.min() < 0.3 * opacity.max():
-        cloudy += 0.03
+    if (targets[CLOUD] > 0.5).mean() > 0.08:
+        clear, cloudy = clear + 0.02, cloudy + 0.035
+    elif opacity.min() < 0.3 * opacity.max():
+        clear, cloudy = clear + 0.01, cloudy + 0.025
     plain = added > cloudy + _drowned(ground) + 0.07 * water**2
     faint = ~plain & (added > 1.3 * clear) & (own > CIRRUS_SEEN * (1.8 if level == "l1c" else 1))
     before, now = targets[CLOUD] > 0.5, plain | faint

@@ -23,7 +23,7 @@ BATCHES = {"cpu": 10, "cuda": 48}
 REUSE = {"cpu": 4, "cuda": 8}  # how often a patch is learnt from: making one is slow too
 POOL, FRESH = 3_600, 24  # the patches that are kept, and those that are replaced at a time
 RATE, LATER_RATE = 5e-3, 2.5e-3
-LOSS_WEIGHTS = (1.0, 0.9, 0.15, 0.35, 0.3)
+LOSS_WEIGHTS = (1.0, 1.3, 0.15, 0.3, 0.25)
 PLANES = SCL + 1 + FAINT + 1 + 1  # the inputs, the targets, and whether it is L2A
 
 

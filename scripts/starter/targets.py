@@ -78,7 +78,7 @@ def _taught(chip: Chip, opinions: Array) -> tuple[Plane, Plane]:
     blue, wintry = chip.image[BLUE] - 0.06 * (chip.level == "l1c"), WINTRY.search(chip.name)
     if np.nanpercentile(blue, 1) > (0.3 if wintry else 0.2):
         cloud[:] = 1
-    elif not wintry:
+    elif not wintry and np.mean(cloud > 0.5) < 0.12:  # between clouds, a glow is usual
         darkest = ndimage.grey_opening(np.nan_to_num(blue, nan=1), 31)
         cloud[(cloud < 0.5) & (darkest > 0.065) & (chip.image[BLUE] > 0.7 * chip.image[RED])] = (
             np.nan
