@@ -88,6 +88,15 @@ def test_what_is_clear_air_at_the_top_is_a_veil_at_the_surface(
     assert surface.mean() > top.mean() + 0.2
 
 
+def test_over_dark_ground_neither_the_level_nor_a_plain_scl_changes_the_mask(simulated):
+    values, known = simulated[0][:4], {"pixel_size": 30, "offset": 0}
+    plain = mask_array(values, bands=FOUR, **known)
+    with_scl = np.concatenate([values, 0 * values[:1] + 4])
+    assert np.array_equal(mask_array(values, bands=FOUR, level="l1c", **known), plain)
+    assert np.mean(mask_array(values, bands=FOUR, level="l2a", **known) == plain) > 0.99
+    assert np.mean(mask_array(with_scl, bands=(*FOUR, "SCL"), **known) == plain) > 0.99
+
+
 def test_the_cirrus_of_scl_makes_a_faint_veil_likelier(
     hazy, simulated, tmp_path, cloud_probability
 ):
@@ -143,11 +152,12 @@ def test_the_exported_graph_computes_what_was_trained():
 
     torch.manual_seed(0)
     unet, image = UNet(), np.full((1, 8, 96, 112), np.nan, np.float32)
-    image[0, [1, 2, 3, 5, 7], 17:70, 20:91] = np.random.default_rng(0).random((5, 53, 71))
-    channels = unet.encode(torch.from_numpy(image), torch.tensor([[False, True]]))
+    image[0, [0, 1, 2, 3, 7], 17:70, 20:91] = np.random.default_rng(0).random((5, 53, 71))
+    image[0, 0] = image[0, 0] / 50 + np.linspace(0, 0.08, 112)
+    channels = unet.encode(torch.from_numpy(image), torch.tensor([[True]]))
     for _ in range(20):  # which gives the batch norm statistics of its own
         unet(channels)
     network, expected = export(unet.eval()), unet(channels)[0].detach().numpy()
     padded = np.pad(image[0], [(0, 0)] + [(network.halo,) * 2] * 2, constant_values=np.nan)
-    found = network({INPUTS[n]: padded[n] for n in (1, 2, 3, 5, 7)}, "l2a")
+    found = network({INPUTS[n]: padded[n] for n in (0, 1, 2, 3, 7)}, "l2a")
     np.testing.assert_allclose(found[:, 17:70, 20:91], expected[:, 17:70, 20:91], atol=1e-4)

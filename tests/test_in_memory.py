@@ -80,7 +80,7 @@ def test_floats_masks_fill_and_the_offset_in_an_array(dates, from_file, unsure):
 def test_a_cube_whatever_its_chunks(dates, from_file, chunks, form):
     cube = cube_of(dates).chunk(chunks) if chunks else cube_of(dates)
     if form == "variables":
-        cube = cube.to_dataset("band").assign(scl=cube.isel(band=0, drop=True) % 12)
+        cube = cube.to_dataset("band").assign(aot=cube.isel(band=0, drop=True) % 12)
     elif form == "turned":
         cube = cube.isel(y=slice(None, None, -1)).transpose("x", "y", "band", "time")
     with dask.config.set(scheduler=lambda *_, **__: pytest.fail("it computed")):
@@ -94,8 +94,8 @@ def test_a_cube_whatever_its_chunks(dates, from_file, chunks, form):
 
 def test_a_cubes_dates_keep_their_own_offsets_and_may_be_empty(dates, from_file, unsure):
     mixed = np.stack([dates[0], dates[0] + 1000, 0 * dates[0]])
-    with pytest.raises(CloudmaskError, match="cube at 2024-05-06 carry"):
-        mask_xarray(cube_of(mixed))
+    with pytest.raises(CloudmaskError, match="cube at 2024-05-01 carry"):
+        mask_xarray(cube_of(mixed[1:]))
     expected = from_file(dates[0])
     assert np.array_equal(
         mask_xarray(cube_of(mixed), offset=-1000), [expected, expected, 0 * expected]

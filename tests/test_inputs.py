@@ -22,14 +22,18 @@ COMMON = dict(zip(SIX_BANDS, ("blue", "green", "red", "nir", "swir16", "swir22")
 
 @pytest.fixture(scope="module")
 def expected(scene, tmp_path_factory):
-    return read(jobs.predict(scene, tmp_path_factory.mktemp("expected") / "m.tif").output)
+    """The mask for each level, which the bundled network is told."""
+    path, levels = tmp_path_factory.mktemp("expected") / "m.tif", {"L2A": "l2a", "unknown": "auto"}
+    return {tag: read(jobs.predict(scene, path, level=n).output) for tag, n in levels.items()}
 
 
 @pytest.fixture
 def same(expected, tmp_path):
     def check(scene, **options):
         mask = read(jobs.predict(scene, tmp_path / "out/mask.tif", **options).output)
-        return np.mean(mask == expected) > 0.998
+        return (
+            np.mean(mask == expected[about(tmp_path / "out/mask.tif")["CLOUDMASK_LEVEL"]]) > 0.998
+        )
 
     return check
 

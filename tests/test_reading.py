@@ -108,7 +108,7 @@ def test_a_zip_with_a_bad_checksum_fails_it_and_braces_in_its_path_do_not(wide, 
 
 
 @pytest.mark.parametrize("suffix", ["jp2", "tif"])
-def test_stale_pyramids_change_nothing(simulated, mask, tmp_path, suffix):
+def test_stale_pyramids_change_nothing(unsure, simulated, mask, tmp_path, suffix):
     large = np.tile(simulated[0][:4], (1, 2, 7))
     options = JP2 if suffix == "jp2" else {}
     files = [
@@ -209,8 +209,8 @@ def test_bands_of_different_scenes_never_make_one(simulated, mask, tmp_path, pat
 @pytest.mark.parametrize(
     ("file", "pattern", "numbers", "cause"),
     [
-        ("LC08_L1TP_198031_20200627.tif", "B{}", (2, 3, 4, 5, 8), "Landsat"),
-        ("export.tif", "SR_B{}", (2, 3, 4, 5, 6), "Landsat"),
+        ("LE07_L1TP_198031_20200627.tif", "B{}", (1, 2, 3, 4, 8), "Landsat"),
+        ("export.tif", "SR_B{}", (1, 2, 3, 4, 5), "Landsat"),
         ("export.tif", "b{}", range(1, 11), "only counted from 1"),
     ],
 )

@@ -30,6 +30,7 @@ MOST_CENTRES, CLOSE = 64, 0.15  # a pixel within this squared distance of a cent
 PASSES = ((1, 1.2), (8, 4), (64, 16))  # the bumps' sharpness, and the variance of their prior
 LEAST_EVIDENCE = 10  # even one polygon counts as this many observations
 ENOUGH = 0.85  # the share of the drawn pixels that must come out right
+MARGIN = 1.0  # in log-odds: by which a mistake is put right, as the model may be surer elsewhere
 CHUNK = 512
 
 
@@ -98,6 +99,7 @@ class Refinement:
         where bolder wide ones would spoil much that was right.
         """
         places, start = self.places(planes), np.log(probabilities + LEAST_SHARE)
+        start -= MARGIN * allowed * ~allowed[start.argmax(axis=0), np.arange(len(weights))]
         weights, result = weights * max(LEAST_EVIDENCE / weights.sum(), 1), self
         for sharpness, variance in PASSES:
             centres = _spread_out(places, CLOSE / sharpness)

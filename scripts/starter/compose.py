@@ -93,6 +93,8 @@ class Composer:
         image = np.concatenate([image.clip(None, 2), scl[None]])
         if dice.chance(0.06):  # exports for display clip the visible bands
             image[:NIR] = np.minimum(image[:NIR], dice.between(0.35, 0.7))
+        elif dice.chance(0.03):  # the brightest cloud saturates, and is then read as white
+            image[: NIR + 1, (image[BLUE] > dice.between(0.5, 0.8)) & (targets[CLOUD] > 0.5)] = 1.4
         missing = np.isnan(image[:CIRRUS]).any(axis=0)
         image[:, missing], targets[:, missing] = np.nan, np.nan
         return image, targets, level
@@ -159,8 +161,7 @@ class Composer:
                 )
         image[CIRRUS] = cirrus
 
-        reach = np.maximum(here, 0.5 * ndimage.maximum_filter(here, 3))
-        reach *= 1.15 if level == "l2a" else 1  # whose labels by people have the wider outlines
+        reach = 1.1 * np.maximum(here, 0.5 * ndimage.maximum_filter(here, 3))
         cloud = (((here if preview else reach) - 0.035) / 0.07).clip(0, 1)
         lost = OPAQUE * ndimage.maximum_filter(here, 9) < _drowned(ground[BLUE]) + 0.02
         cloud[lost & (cloud > 0.2)] = np.nan

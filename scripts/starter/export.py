@@ -7,9 +7,8 @@ from cloudmask_core.arrays import Array
 from cloudmask_core.features.network import Network
 from cloudmask_core.models.graph import Graph
 from cloudmask_core.models.logits import LOGITS
-from cloudmask_core.options import LEVELS
 from cloudmask_core.sensors.missions import SCL
-from scripts.starter.network import GAIN, OPTIONAL, UNet
+from scripts.starter.network import GAIN, OPTIONAL, RAISED, UNet, survey_weights
 from scripts.starter.planes import BANDS, FLOORS
 
 INPUTS = (*BANDS, SCL)
@@ -30,7 +29,10 @@ def _arrays(unet: UNet) -> dict[str, Array]:
         arrays[f"{name}.bias"] = (
             np.zeros(weight.shape[3]) if bias is None else bias.detach().numpy()
         )
-    return arrays
+    return arrays | {
+        "survey.weight": survey_weights().permute(2, 3, 1, 0).numpy(),
+        "survey.bias": np.zeros(2),
+    }
 
 
 def export(unet: UNet) -> Network:
@@ -43,11 +45,24 @@ def export(unet: UNet) -> Network:
     def halved(nodata: str) -> str:
         return g.add("Neg", pooled(g.add("Neg", nodata)))  # nodata only if all its pixels are
 
+    def raised() -> str:
+        side = 1 << (unet.levels - 1)
+        found = g.trim(g.convolve("survey", "planes", given=True), 2 * side - 1)
+        cells = g.add("MaxPool", found, kernel_shape=[side] * 2, strides=[side] * 2)
+        width = RAISED[1] - RAISED[0]
+        scaled = g.add("Mul", cells, np.reshape([-1 / width, 1], (2, 1, 1)))
+        shares = g.add(
+            "Clip", g.add("Sub", scaled, np.reshape([RAISED[0] / width, 0], (2, 1, 1))), 0.0, 1.0
+        )
+        return g.add("ReduceProd", shares, [1])
+
     def descend(x: str, nodata: str, level: int) -> tuple[str, int]:
         """Run a level and all below it. Return the margin that this loses."""
         nodata, lost = g.trim(nodata, 1), 0
         if level > 1:
             x = g.convolve(f"encode{level}", x, nodata)
+            if level == unet.levels:
+                x = g.add("Add", x, g.convolve("surface", raised()))
             wide = g.add("Relu", g.convolve(f"expand{level}", g.add("Relu", x)))
             x = g.add("Relu", g.add("Add", g.convolve(f"reduce{level}", wide), x))
         else:
@@ -69,4 +84,4 @@ def export(unet: UNet) -> Network:
     graph = g.finish(g.trim(g.convolve("head", g.add("Relu", both)), RIM))
     optional, floors = tuple(INPUTS[n] for n in OPTIONAL), tuple(round(float(f), 4) for f in FLOORS)
     sizes = 2 * lost + RIM, 1 << unet.levels
-    return Network(graph, INPUTS, optional, floors, GAIN, -GAIN, LOGITS, *sizes, levels=LEVELS)
+    return Network(graph, INPUTS, optional, floors, GAIN, -GAIN, LOGITS, *sizes, levels=("l2a",))

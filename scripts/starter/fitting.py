@@ -60,7 +60,7 @@ def as_users_have_it(patches: torch.Tensor, some: Any = ...) -> tuple[torch.Tens
     hidden = hidden | (band == CIRRUS) & (four | (draw() < 0.3)) | (band == SCL) & (draw() < 0.5)
     hidden = hidden | (band == SWIR1) & four | (band == SWIR2) & (four | (draw() < 0.1))
     l2a = patches[:, -1:, :1, :1] > 0
-    levels = (torch.cat([~l2a, l2a], 1) & (draw() < 0.5))[:, :, 0, 0]
+    levels = (l2a & (draw() < 0.5))[:, :, 0, 0]
 
     # A clip is the space between two pairs of lines: a rectangle, a strip, or a slanted field.
     x = torch.arange(SIDE, device=device) - SIDE / 2

@@ -12,20 +12,31 @@ from scripts.starter.planes import BLUE, CIRRUS, FLOORS, SCL, SWIR1, SWIR2
 
 WIDTHS = (16, 16, 32, 64, 96)  # at full size, and at each halving
 OPTIONAL = (BLUE, CIRRUS, SWIR1, SWIR2, SCL)
-INPUTS, OUTPUTS = 1 + len(FLOORS) + len(OPTIONAL) + 2, 5  # as `Network.encode` lays them out
+INPUTS, OUTPUTS = 1 + len(FLOORS) + len(OPTIONAL) + 1, 5  # as `Network.encode` lays them out
 GAIN = 4
+RAISED = (0.65, 0.9)  # the encoded blue from which, and at which, no pixel counts as dark
 
 
 def _mixing() -> torch.Tensor:
     """Training sees brightness and colour differences, which it learns from faster than bands."""
-    mixing = np.diag([1, 3, 0.7, 3, 0.9, 0.6, 0.6, 0.6, 0.6, 1, 1, 1, 1, 1, 1, 1]).astype("f4")
+    mixing = np.diag([1, 1, 0.7, 3, 0.9, 0.6, 0.6, 0.6, 0.6, 1, 1, 1, 1, 0, 0]).astype("f4")
     mixing[1, 2], mixing[3, 2], mixing[4, 3] = -1, -3, -0.9
-    mixing[1, 1] = 1
     return torch.from_numpy(mixing)
 
 
+def survey_weights() -> torch.Tensor:
+    """Return a convolution that gives minus blue, and whether the level or SCL says L2A."""
+    weights = torch.zeros(2, INPUTS, 2, 2)
+    weights[0, 0], weights[0, 1 + BLUE], weights[1, -2:] = -100, -0.25, 1
+    return weights
+
+
 class UNet(nn.Module):
-    """Each level pools by the maximum, which finds the darkest ground under a veil."""
+    """Each level pools by the maximum, which finds the darkest ground under a veil.
+
+    That a scene is L2A enters only at the coarsest level, and only in cells with no dark pixel:
+    there it tells a veil from clear air. Elsewhere a file's name cannot change its mask.
+    """
 
     def __init__(self, widths: Sequence[int] = WIDTHS) -> None:
         super().__init__()
@@ -34,6 +45,7 @@ class UNet(nn.Module):
         self.register_buffer("mixing", _mixing(), persistent=False)
         self.register_buffer("floors", torch.from_numpy(FLOORS)[:, None, None], persistent=False)
         self.register_buffer("optional", torch.tensor(OPTIONAL), persistent=False)
+        self.register_buffer("survey", survey_weights(), persistent=False)
         fine = widths[0]
         self._add("stem", 1, INPUTS, fine, norm=False)
         self._add("down", 2, INPUTS, widths[1])
@@ -43,19 +55,20 @@ class UNet(nn.Module):
                 self._add(f"expand{level}", 1, width, 2 * width)
                 self._add(f"reduce{level}", 1, 2 * width, width)
             self._add(f"decode{level}", 3, width, widths[level - 1])
+        self._add("surface", 1, 1, widths[-1], norm=False)
         self._add("fine", 1, fine, fine, norm=False)
         self._add("coarse", 1, fine, fine, norm=False)
         self._add("head", 1, fine, OUTPUTS, norm=False)
 
     def _add(self, name: str, size: int, inputs: int, outputs: int, norm: bool = True) -> None:
         stride, padding = (2, 0) if size == 2 else (1, size // 2)
-        bias = not norm and name != "coarse"
+        bias = not norm and name not in ("coarse", "surface")
         self.convolutions[name] = nn.Conv2d(inputs, outputs, size, stride, padding, bias=bias)
         if norm:
             self.norms[name] = nn.BatchNorm2d(outputs, momentum=0.02)
 
     def encode(self, image: torch.Tensor, levels: torch.Tensor) -> torch.Tensor:
-        """Return the channels of reflectance (batch, planes, rows, columns) and levels."""
+        """Return the channels of reflectance (batch, planes, rows, columns) and who is L2A."""
         there = ~image.isnan()
         roots = image.nan_to_num().clamp_(min=0).div_(self.floors).add_(1).sqrt_().sqrt_()
         told = levels[:, :, None, None] & there[:, 1:2]
@@ -89,6 +102,8 @@ class UNet(nn.Module):
 
         def descend(x: torch.Tensor, level: int) -> torch.Tensor:
             x = layer(f"encode{level}", x)
+            if level == self.levels:
+                x = x + layer("surface", self._raised(channels))
             if level > 1:
                 x = x + layer(f"reduce{level}", layer(f"expand{level}", x.relu()).relu())
             x = blanked(x, level)
@@ -106,6 +121,13 @@ class UNet(nn.Module):
             coarse = functional.conv2d(coarse, taps, padding=1, groups=len(taps))
         pixels = channels[some].contiguous(memory_format=torch.channels_last)
         return layer("head", (layer("fine", layer("stem", pixels).relu()) + coarse).relu())
+
+    def _raised(self, channels: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(channels.device.type, enabled=False):
+            found = functional.conv2d(channels, self.survey, stride=2)
+        cells = functional.max_pool2d(found, 1 << (self.levels - 1))
+        raised = (-cells[:, :1] - RAISED[0]) / (RAISED[1] - RAISED[0])
+        return raised.clamp(0, 1) * cells[:, 1:].clamp(0, 1)
 
     def first_weight(self, name: str) -> torch.Tensor:
         """Return the weights of a first layer for the channels as they are, not as mixed."""
