@@ -34,7 +34,7 @@ class _MaskOfReference(argparse.Action):
 
 def build_parser() -> argparse.ArgumentParser:
     """Return the parser of every command. It gives the job's name as `job`."""
-    parser = _Parser(prog="cloudmask", description="Cloud masks for Sentinel-2 scenes.")
+    parser = _Parser(prog="cloudmask", description="Cloud masks for Sentinel-2 and Landsat.")
     parser.add_argument("--version", action="version", version=f"cloudmask {__version__}")
     for flag in "--json", "--form":  # the second has messages name the fields of Processing's form
         parser.add_argument(flag, action="store_true", help=argparse.SUPPRESS)

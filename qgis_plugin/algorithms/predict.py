@@ -26,7 +26,8 @@ class Predict(Algorithm):
     def shortHelpString(self) -> str:
         """Return the help beside the form."""
         return tr(
-            "Classifies a Sentinel-2 scene, L1C or L2A, into low cloud (2), high cloud (3), cloud "
+            "Classifies a Sentinel-2, Landsat or HLS scene into low cloud (2), high cloud (3), "
+            "cloud "
             "shadow (4), ground (5), water (6) and snow (7). Nodata is 0.\n"
             "Only the scene is needed: a bundled model is chosen to suit its bands. With the SWIR "
             "bands B11 and B12, snow is told from cloud much better.\n"

@@ -59,6 +59,7 @@ def veil(dice: Dice, side: int = SIDE, even: float = 0.4) -> Plane:
     field = (field - field.mean()) / (field.std() + 0.2)
     if dice.chance(even):
         depth = dice.scale(0.012, 0.4) if dice.chance(0.8) else dice.scale(0.3, 1.5)
+        depth = dice.scale(0.045, 0.11) if dice.chance(0.35) else depth  # the hardest to see
         return np.asarray(depth * np.exp(field * dice.scale(0.02, 0.4)), np.float32)
     wisps = np.maximum(field + dice.between(-0.6, 1.2), 0)
     return np.asarray(wisps * dice.scale(0.04, 0.35), np.float32)

@@ -107,7 +107,10 @@ class Composer:
         if missing[CIRRUS].all() and (targets[CLOUD] < 0.5).sum() == (~missing[BLUE]).sum():
             image[CIRRUS], missing[CIRRUS] = _dry_air(image[NIR], False, dice), missing[BLUE]
         changed = dice.chance(0.4)
-        veiled, darkened = dice.chance(0.17), cloud.any() and dice.chance(0.15)
+        veiled, darkened = (
+            dice.chance(0.12 if cloud.any() else 0.3),
+            cloud.any() and dice.chance(0.15),
+        )
         if changed:
             image, level = image - glow, "l1c" if dice.chance(0.42) else "l2a"
         if darkened:  # cloud in the shadow of a higher one is still cloud
