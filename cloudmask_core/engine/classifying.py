@@ -24,11 +24,15 @@ SHADOW_REACH = 6.5  # times a model's pixel size, past which it finds little of 
 log = logging.getLogger(__name__)
 
 
+def is_preview(model: Model, source: Source) -> bool:
+    """Whether a scene is so coarse that a small cloud and its shadow share a pixel."""
+    return source.grid.pixel_size > SHADOW_REACH * model.recipe.pixel_size
+
+
 def visible_classes(model: Model, source: Source) -> dict[int, str]:
     """Return the model's classes, less shadow where the scene is too coarse for it to be found."""
-    classes, size = dict(model.classes), source.work.pixel_size
-    coarse = size > SHADOW_REACH * model.recipe.pixel_size
-    if coarse and classes.keys() > {Code.SHADOW, Code.GROUND}:
+    classes, size = dict(model.classes), source.grid.pixel_size
+    if is_preview(model, source) and classes.keys() > {Code.SHADOW, Code.GROUND}:
         log.warning("Pixels of %.0f m are too coarse to find shadow, so the mask has none.", size)
         del classes[Code.SHADOW]
     return classes
@@ -120,7 +124,7 @@ class Classifying(ExitStack):
 
     def _blank(self, rows: Array, top: int, nodata: float) -> None:
         """Restore the scene's own nodata, which interpolation has blurred."""
-        if self._to.a < 1:
+        if self._to.a < 1 or self._source.enlarged:
             window = Window(self._window.col_off, top, self._window.width, rows.shape[-2])
             if (holes := self._source.holes.on(self._grid.crop(window))) is not None:
                 np.copyto(rows, nodata, where=holes, casting="unsafe")

@@ -12,9 +12,9 @@ from rasterio.windows import Window
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.declaring import spell
-from cloudmask_core.engine.classifying import Classifying, visible_classes
+from cloudmask_core.engine.classifying import Classifying, is_preview, visible_classes
 from cloudmask_core.engine.either import whichever_offset
-from cloudmask_core.engine.sources import Source
+from cloudmask_core.engine.sources import SceneSource, Source
 from cloudmask_core.engine.stacks import Stack, find_input, open_source
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.files import PathName, existing
@@ -22,12 +22,14 @@ from cloudmask_core.io.grid import Grid, tiles
 from cloudmask_core.io.output import TILE, strip_height
 from cloudmask_core.io.stream import Strips
 from cloudmask_core.masks.cleanup import Cleanup
-from cloudmask_core.models.model import Model, load_model
+from cloudmask_core.models.model import NETWORK, Model, load_model
 from cloudmask_core.models.starter import THREE_BANDS, load_starter, starter_for
 from cloudmask_core.options import AreaOptions, SceneOptions
 from cloudmask_core.scene.finding import SceneName
 
 log = logging.getLogger(__name__)
+
+PREVIEW_PARTS = 3  # the network passes over a cloud of one pixel, so a preview is enlarged
 
 Writer = Callable[[Array, Window], None]  # given probabilities and their place
 
@@ -93,6 +95,12 @@ def open_with_model(
         log.info("Using the bundled model %s.", path.stem)
         if path.name == THREE_BANDS:
             log.warning("%s has no blue band, so thin cloud is harder to find.", source.name)
+    if (
+        model.classifier == NETWORK
+        and isinstance(source, SceneSource)
+        and is_preview(model, source)
+    ):
+        source.work = source.grid.split(PREVIEW_PARTS)
     if model.levels and source.level and source.level not in model.levels:
         raise CloudmaskError(
             f"{source.name} is {source.level.upper()}, but the model was trained on "

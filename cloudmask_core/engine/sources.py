@@ -46,6 +46,11 @@ class Source(ABC):
     work: Grid
     holes: Holes
 
+    @property
+    def enlarged(self) -> bool:
+        """Whether the planes are finer than the scene."""
+        return self.work.width > self.grid.width
+
     @abstractmethod
     def under(self, recipe: Recipe) -> Source:
         """Return the source of a recipe that differs from the present one only in its groups."""
@@ -165,7 +170,9 @@ class SceneSource(Source):
                 yield from (partial(run, block, parts) for block in row)
 
         with (
-            self._scene.reader(maker.bands, self.work, (left, right), self.holes) as reader,
+            self._scene.reader(
+                maker.bands, self.work, (left, right), self.holes, self.enlarged
+            ) as reader,
             Workers(threads) as workers,
         ):
             strips = Strips(read, spans[0][0], spans[-1][1], READ_ROWS)

@@ -100,6 +100,12 @@ class Grid:
         """Return `at(size)`, or this grid if its pixels are about that large already, or larger."""
         return self.at(size) if size > self.pixel_size * SIZE_TOLERANCE else self
 
+    def split(self, parts: int) -> Grid:
+        """Return the grid that cuts each pixel into `parts` a side."""
+        x, y = (side / parts for side in self.pixel_metres)
+        size = self.width * parts, self.height * parts
+        return Grid(self.crs, self.transform * Affine.scale(1 / parts), *size, (x, y))
+
     def crop(self, window: Window) -> Grid:
         """Return the part of the grid under a window."""
         transform = self.transform * Affine.translation(window.col_off, window.row_off)

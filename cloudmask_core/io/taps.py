@@ -1,6 +1,7 @@
 """Which source pixels make each target pixel along one axis, and with what weights."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,9 @@ class Taps(NamedTuple):
     def counted_from(self, origin: int) -> Taps:
         """Return the taps for a piece of the source that begins at `origin`."""
         return Taps((self.index - origin).astype(np.uint32), self.weight)
+
+
+type TapMaker = Callable[[int, int, float, float, int], Taps]
 
 
 def area_taps(start: int, stop: int, scale: float, shift: float, size: int) -> Taps:

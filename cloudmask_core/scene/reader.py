@@ -14,7 +14,7 @@ from cloudmask_core.arrays import Array, Planes
 from cloudmask_core.io.grid import Grid
 from cloudmask_core.io.resample import resample
 from cloudmask_core.io.stream import Strips, Workers
-from cloudmask_core.io.taps import area_taps, nearest
+from cloudmask_core.io.taps import TapMaker, area_taps, nearest
 from cloudmask_core.scene.values import BandSet, eroded, screen
 from cloudmask_core.sensors.missions import SCL
 from cloudmask_core.sensors.product import BandFile, Radiometry
@@ -79,6 +79,7 @@ class SceneReader(ExitStack):
         grid: Grid,
         columns: tuple[int, int],
         holes: Holes | None,
+        taps: TapMaker = area_taps,
     ) -> None:
         super().__init__()
         self._width, self._count = columns[1] - columns[0], len(bands)
@@ -106,7 +107,9 @@ class SceneReader(ExitStack):
         ]
         self._groups = [
             self.enter_context(
-                _Group(group, radiometry, grid, columns, holes if group is groups[0] else None)
+                _Group(
+                    group, radiometry, grid, columns, holes if group is groups[0] else None, taps
+                )
             )
             for group in groups
         ]
@@ -143,9 +146,11 @@ class _Group(ExitStack):
         grid: Grid,
         columns: tuple[int, int],
         holes: Holes | None,
+        make_taps: TapMaker = area_taps,
     ) -> None:
         super().__init__()
         self._bands, self._radiometry, self._holes = bands, radiometry, holes
+        self._make_taps = make_taps
         self._grid, files = next(iter(bands.values())).grid, [b.file for b in bands.values()]
         required = [band.required for band in bands.values()]
         self._main = required if any(required) else [True] * len(bands)
@@ -163,7 +168,7 @@ class _Group(ExitStack):
 
         self._height, width = self._level.first.shape
         tile_height, tile_width = (max(n >> level, 1) for n in self._full.first.block_shapes[0])
-        taps = area_taps(*columns, self._to.a, self._to.c, width)
+        taps = make_taps(*columns, self._to.a, self._to.c, width)
         self._cell = tile_width
         self._left = taps.span[0] // tile_width * tile_width
         self._right = min(-(-taps.span[1] // tile_width) * tile_width, width)
@@ -173,7 +178,7 @@ class _Group(ExitStack):
 
     def read(self, top: int, bottom: int, out: Planes) -> None:
         """Fill these bands' planes of `out`."""
-        rows = area_taps(top, bottom, self._to.e, self._to.f, self._height)
+        rows = self._make_taps(top, bottom, self._to.e, self._to.f, self._height)
         values = self._strips.rows(*rows.span)
         for stored, (position, band) in zip(values, self._bands.items(), strict=True):
             resample(stored, rows.counted_from(rows.span[0]), self._columns, 0, out[position])

@@ -15,6 +15,7 @@ from cloudmask_core.declaring import spell
 from cloudmask_core.errors import CloudmaskError, OffsetUnknownError
 from cloudmask_core.io.grid import Grid
 from cloudmask_core.io.raster import Raster
+from cloudmask_core.io.taps import area_taps, smooth_taps
 from cloudmask_core.options import SceneOptions
 from cloudmask_core.scene.estimate import HINT
 from cloudmask_core.scene.evidence import examine
@@ -62,10 +63,15 @@ class Scene:
         grid: Grid,
         columns: tuple[int, int] | None = None,
         holes: Holes | None = None,
+        smooth: bool = False,
     ) -> SceneReader:
-        """Stream some columns of a grid that lies along the scene's own, from top to bottom."""
+        """Stream some columns of a grid that lies along the scene's own, from top to bottom.
+
+        On a finer grid pixels repeat, unless `smooth` has them interpolated.
+        """
+        taps = smooth_taps if smooth else area_taps
         bands = [self.scl if role == SCL else self.bands.get(role) for role in roles]
-        return SceneReader(bands, self.radiometry, grid, columns or (0, grid.width), holes)
+        return SceneReader(bands, self.radiometry, grid, columns or (0, grid.width), holes, taps)
 
     def read(self, roles: Sequence[str], grid: Grid) -> Planes:
         """Return reflectance on any grid, in any CRS. Nodata is NaN, as is a band that it lacks."""

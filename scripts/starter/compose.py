@@ -63,6 +63,8 @@ class Composer:
         for example in examples:
             cloudy = np.mean(example.targets[CLOUD] > 0.5)
             weight = next((w for part, w in WEIGHTS.items() if re.search(part, example.name)), 1)
+            if cloudy > 0.8 and np.nanmedian(example.image[BLUE]) < 0.16:
+                weight *= 5  # real veils are few
             planes = np.concatenate([example.image, example.targets])
             sizes: dict[float, float] = (
                 {1: 0.35, 1.5: 0.55, 3: 0.1} if example.size < 25 else {1: 0.9, 2: 0.1}
@@ -232,6 +234,8 @@ def _veiled(image: Planes, targets: Planes, opacity: Plane, level: str, dice: Di
     if dice.chance(0.5):  # the ground lies in the shadow of more of the veil
         thickness = blur(opacity[::-1], 2) * dice.scale(1, 12)
         sun = np.exp(-thickness).clip(0.25)
+        if np.mean(now) > 0.8 and dice.chance(0.4):  # or in that of a thick cloud out of sight
+            sun = (sun * dice.between(0.2, 0.7)).clip(0.12)
         image = air.shaded(image, sun, dice)
         targets[SHADOW, (sun < 0.8) & ~(targets[SHADOW] > 0.5)] = np.nan
         targets[SHADOW, (sun < 0.45) & ~(targets[CLOUD] > 0.5)] = 1
