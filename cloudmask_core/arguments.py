@@ -8,7 +8,7 @@ from cloudmask_core import __version__
 from cloudmask_core.declaring import Option, flag_of
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.masks.legends import LEGENDS
-from cloudmask_core.options import JOBS, PredictFolder
+from cloudmask_core.options import JOBS
 
 TYPES = {"number": float, "integer": int, "choice": str.lower}
 
@@ -43,7 +43,8 @@ def build_parser() -> argparse.ArgumentParser:
     sky = commands.add_parser("sky", help="Classify sky photos across cameras.")
     families = {"": commands, "sky": sky.add_subparsers(required=True, metavar="COMMAND")}
     for job, kind in JOBS.items():
-        more = [PredictFolder.declared["scheduler"]] * (job == "predict")
+        many = JOBS.get(f"{job}_folder", kind).declared  # which is the same command
+        more = [many[name] for name in many if name not in {*kind.declared, "scenes"}]
         if (family := job.rpartition("_")[0]) in families:
             _add(families[family], job, str(kind.__doc__), [*kind.declared.values(), *more])
     return parser
@@ -69,10 +70,12 @@ def _add_option(group: Any, option: Option) -> None:
         text += f" Default: {option.default}."
     settings: dict[str, Any] = {"help": text.replace("%", "%%"), "type": TYPES.get(option.kind)}
     if not (flag := flag_of(option.name, option)):
-        count = "+" if option.kind == "scene" else None
+        count = "+" if option.kind in ("scene", "scenes") else None
         group.add_argument(option.name, nargs=count, metavar=option.name.upper(), **settings)
         return
-    if option.choices:
+    if option.kind == "switch":
+        settings = {"help": settings["help"], "action": argparse.BooleanOptionalAction}
+    elif option.choices:
         settings["choices"] = list(option.choices)
     else:
         settings["metavar"] = "N" if option.limits else flag[2:].upper() + option.suffix

@@ -22,6 +22,7 @@ def running[O: RunOptions](kind: type[O], *arguments: Any, **keywords: Any) -> I
     with RUNNING.set(kind.declared), MEMORY.set({} if memory is None else memory):
         given = kind(*arguments, **keywords)
         inputs = [name for name, declared in kind.declared.items() if declared.kind in INPUTS]
+        inputs = [n for n in inputs if kind.declared[n].required or getattr(given, n) is not None]
         options = given.but(**{name: named(name, getattr(given, name)) for name in inputs})
         with gdal_settings(), THREADS.set(thread_count(options.threads)):
             yield options

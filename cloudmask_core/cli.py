@@ -11,8 +11,9 @@ from typing import Any
 
 from cloudmask_core import jobs
 from cloudmask_core.arguments import UsageError, build_parser
-from cloudmask_core.declaring import CALLER
+from cloudmask_core.declaring import CALLER, flag_of
 from cloudmask_core.errors import CloudmaskError, explain
+from cloudmask_core.options import JOBS
 from cloudmask_core.reports.console import JsonReporter, TextReporter
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
@@ -44,8 +45,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         options = vars(build_parser().parse_args(argv))
         options.pop("json", None)
-        job = _job(options)
         with CALLER.set("form" if options.pop("form") else "command"):
+            job = _job(options)
             result = getattr(jobs, job)(**options, progress=reporter.progress)
         reporter.result(job, result)
     except (CloudmaskError, OSError, MemoryError, ModuleNotFoundError) as error:
@@ -57,17 +58,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         signal.signal(signal.SIGTERM, previous)
         log.removeHandler(reporter)
-    return 1 if job == "predict_folder" and result.failed else 0
+    return 1 if getattr(result, "failed", 0) else 0
 
 
 def _job(options: dict[str, Any]) -> str:
-    """Take the job's name from the options. `predict` into a folder is a job of its own."""
+    """Take the job's name from the options. Writing into a folder is a job of its own."""
     job, output = str(options.pop("job")), options.get("output", "")
-    if job == "predict" and output and (os.path.isdir(output) or not os.path.splitext(output)[1]):
-        if options.keys() & {"probabilities", "uncertainty"}:
-            raise UsageError("--probabilities and --uncertainty are for one scene and -o MASK.tif.")
-        options["scenes"] = options.pop("scene")
-        return "predict_folder"
-    if "scheduler" in options:
-        raise UsageError("--scheduler is for many scenes: give a folder as the output.")
+    if (many := f"{job}_folder") not in JOBS:
+        return job
+    if output and (os.path.isdir(output) or not os.path.splitext(output)[1]):
+        job, options["scenes"] = many, options.pop("scene")
+    for name in options.keys() - JOBS[job].declared.keys():
+        use = "one scene: give a .tif file" if job == many else "many scenes: give a folder"
+        raise UsageError(f"{flag_of(name, None)} is for {use} as the output.")
     return job

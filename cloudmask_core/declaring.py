@@ -27,7 +27,8 @@ RUNNING: ContextVar[Mapping[str, Option]] = ContextVar("RUNNING")  # the options
 class Option:
     """One option, from which come its keyword, its flag, its field and its row in the manual.
 
-    `kind` is text, number, integer, choice, legend, extent, file, output, or a kind of input.
+    `kind` is text, number, integer, switch, choice, legend, date, extent, crs, field, file, folder,
+    output, or a kind of input.
     `choices` maps each word to its label; saved Processing models store a choice by its position,
     so new ones go last. `suffix` is a file's usual one. An option that takes `many` values takes
     one too. With `off`, 0 is allowed beside the `limits`. `flag` and `key` are for an option whose
@@ -46,6 +47,7 @@ class Option:
     advanced: bool = False
     flag: str | None = None
     key: str = ""
+    of: str = ""  # the option whose layer a field belongs to
     bare: Any = None  # the value of a flag that is given without one
     kw_only: bool = True
     name: str = ""
@@ -64,6 +66,8 @@ class Option:
         """Return a value as jobs take it, or refuse it."""
         if value is None:
             return None if self.required else self.default
+        if self.kind == "switch" and value not in (True, False):
+            raise CloudmaskError(f"{spell(self.name)} must be True or False, not {value!r}.")
         if self.choices:
             several = self.many and isinstance(value, (list, tuple))
             words = [str(word).lower() for word in (value if several else [value])]

@@ -1,9 +1,10 @@
 """Masks of pixels that are in memory: NumPy arrays, and xarray cubes with or without Dask."""
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,19 +15,21 @@ from rasterio.io import MemoryFile
 from cloudmask_core.arrays import Array
 from cloudmask_core.calling import job, running
 from cloudmask_core.declaring import spell
+from cloudmask_core.engine import across
+from cloudmask_core.engine.across import Overview
 from cloudmask_core.engine.masker import Masker, output_window
 from cloudmask_core.errors import CloudmaskError, NoDataError
-from cloudmask_core.io.cubes import REACH, Cube
+from cloudmask_core.io.cubes import Cube
 from cloudmask_core.io.files import existing, named
 from cloudmask_core.io.grid import Grid
 from cloudmask_core.masks.codes import CLASS_NAMES
 from cloudmask_core.options import AreaOptions, MaskArray, MaskXarray
 from cloudmask_core.scene.estimate import HINT, from_series
+from cloudmask_core.scene.neighbours import own_odds
 from cloudmask_core.scene.scene import where_unproved
-from cloudmask_core.scene.series import own_odds
 from cloudmask_core.sensors.bands import band_or_quality, split_names
 
-log = logging.getLogger(__name__)
+REACH = 3  # dates on either side, that may tell the offset of one
 
 
 @job(MaskArray)
@@ -41,7 +44,7 @@ def mask_array(options: MaskArray) -> Array:
     size, shape = options.pixel_size, values.shape[1:]
     grid = Grid(None, Affine.identity(), shape[1], shape[0], (size, size))
     pixels = _Pixels(names, grid, {"nodata": options.nodata})
-    return pixels.mask("the array", values, AreaOptions(**options.values_for(AreaOptions)))
+    return pixels.mask("the array", values, AreaOptions(**options.values_for(AreaOptions))).codes
 
 
 @job(MaskXarray)
@@ -58,11 +61,42 @@ def mask_xarray(options: MaskXarray) -> Any:
     if cube.lazy and cube.dates > 1:  # whose tasks run side by side
         settings["threads"] = options.threads or 1
     pixels, many = _Pixels(cube.names, cube.grid, cube.tags), cube.dates > 1
-    look = partial(_odds_of_date, pixels, settings) if many and options.offset == "auto" else None
-    codes = cube.map(partial(_mask_date, pixels, settings, many), whole.crop(window), look)
+    dates, grid = cube.each_date(), whole.crop(window)
+    odds = [0.0] * len(dates)
+    if many and cube.is_series and options.offset == "auto":
+        odds = [
+            cube.later(partial(_odds_of_date, pixels, settings), label, *bands)
+            for label, _, bands in dates
+        ]
+    days = {number: day for number, (_, day, _) in enumerate(dates)}
+    check = options.across_dates and across.enough(days.values())
+    work = partial(_mask_date, pixels, settings, many, check)
+    masks = [
+        cube.later(
+            work, label, odds[max(n - REACH, 0) : n][::-1], odds[n + 1 : n + 1 + REACH], *bands
+        )
+        for n, (label, _, bands) in enumerate(dates)
+    ]
+    overviews = [cube.later(attrgetter("overview"), each) for each in masks] if check else []
+
+    def finished(number: int) -> Any:
+        near = across.nearby(days[number], days) if check else {}
+        work = partial(_finished, grid, options.buffer, list(near.values()))
+        return cube.later(work, masks[number], *(overviews[n] for n in near))
+
+    codes = cube.joined(list(map(finished, days)), grid)
     codes.attrs |= {"nodata": 0, "flag_values": list(CLASS_NAMES)}
     codes.attrs["flag_meanings"] = " ".join(name.replace(" ", "_") for name in CLASS_NAMES.values())
     return codes.rename("mask")
+
+
+@dataclass(frozen=True)
+class _Mask:
+    """One date's codes, and what the check across dates needs of it."""
+
+    codes: Array
+    overview: Overview | None
+    classes: Mapping[int, str]
 
 
 class _Pixels(NamedTuple):
@@ -98,13 +132,34 @@ class _Pixels(NamedTuple):
             raster.offsets = [tags.get("offset", 0)] * len(names)
             yield named("scene", raster)
 
-    def mask(self, label: str, planes: Sequence[Array] | Array, options: AreaOptions) -> Array:
-        window = output_window(self.grid, options)[1]
-        codes = np.zeros((window.height, window.width), np.uint8)
+    def mask(
+        self, label: str, planes: Sequence[Array] | Array, options: AreaOptions, check: bool = False
+    ) -> _Mask:
+        whole, window = output_window(self.grid, options)
+        codes, overview, classes = np.zeros(whole.crop(window).shape, np.uint8), None, {}
         with self.lent(label, planes) as scene, suppress(NoDataError):
-            for part, strip in Masker(scene, options.but(pixel_size=self.grid.pixel_size)).strips():
+            masker = Masker(scene, options.but(pixel_size=self.grid.pixel_size))
+            classes, wide = masker.classes, window
+            if check:
+                wide = masker.whole.cover(
+                    masker.grid.bounds, None, across.margin(whole, options.buffer)
+                )
+                overview = Overview.under(masker.whole.crop(wide), masker.source.work)
+                masker = masker.within(wide, options.progress, overview)
+            codes = np.zeros(masker.grid.shape, np.uint8)
+            for part, strip in masker.strips():
                 codes[part.toslices()] = strip
-        return codes
+            codes = codes[window.row_off - wide.row_off :, window.col_off - wide.col_off :]
+        return _Mask(codes[: window.height, : window.width], overview, classes)
+
+
+def _finished(
+    grid: Grid, buffer: float, days: Sequence[int], mask: _Mask, *others: Overview | None
+) -> Array:
+    around = [(gap, other) for gap, other in zip(days, others, strict=True) if other]
+    if not (mask.overview and around):
+        return mask.codes
+    return across.judged(mask.overview, around, mask.classes, buffer).over(mask.codes, grid)
 
 
 def _odds_of_date(
@@ -118,15 +173,17 @@ def _mask_date(
     pixels: _Pixels,
     settings: Mapping[str, Any],
     many: bool,
+    check: bool,
     label: str,
-    around: Array,
+    before: Sequence[float],
+    after: Sequence[float],
     *planes: Array,
-) -> Array:
+) -> _Mask:
     """This is what a worker runs."""
-    hint = partial(from_series, around[0, REACH - 1 :: -1], around[0, REACH + 1 :])
+    hint = partial(from_series, before, after)
     with running(AreaOptions, **settings) as options, HINT.set(hint):
 
-        def attempt(offset: str | int) -> Array:
-            return pixels.mask(label, planes, options.but(offset=offset))
+        def attempt(offset: str | int) -> _Mask:
+            return pixels.mask(label, planes, options.but(offset=offset), check)
 
         return where_unproved(attempt, options.offset) if many else attempt(options.offset)

@@ -12,8 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 from .declaring import Options, option, required
 from .sensors.missions import DEFAULT_BANDS, SENSORS
+from .timeseries.indices import INDICES
+from .timeseries.methods import METHODS
 
 if TYPE_CHECKING:
+    from datetime import date
     from typing import TypeAlias
 
     from rasterio.io import DatasetReader
@@ -131,6 +134,18 @@ SAMPLES = _integer(
     "Pixels to train on", "The most that are drawn from the labels.", (100, 5e6), 200_000
 )
 SEED = _integer("Random seed", "The same seed and inputs give the same result.", (0, 2**31 - 1), 0)
+ACROSS_DATES = option(
+    "switch",
+    "Check across dates",
+    "Compares each date with its clear neighbours in time, to find more haze and shadow.",
+    False,
+)
+ID_FIELD = option(
+    "field",
+    "Identifier field",
+    f"What names a polygon{_UNSET}a field that tells them all apart.",
+    of="zones",
+)
 TARGET = option("photos", "New camera", _PHOTOS)
 CIRCLE = _number(
     "Fisheye circle (%)",
@@ -202,7 +217,7 @@ class SceneOptions(RasterOptions):
     )
 
 
-class MaskingOptions(SceneOptions):
+class ModelOptions(SceneOptions):
     """What decides a mask."""
 
     model: Path | None = MODEL
@@ -220,6 +235,11 @@ class MaskingOptions(SceneOptions):
         (0, 1e9),
         0,
     )
+
+
+class MaskingOptions(ModelOptions):
+    """For a mask that is handed over."""
+
     resolution: float | None = RESOLUTION
 
 
@@ -241,6 +261,38 @@ class PredictOptions(AreaOptions):
         "Study area",
         "Percentages are then of the pixels inside these polygons, together and for each.",
     )
+
+
+class ClusterOptions(RunOptions):
+    """For work on many scenes."""
+
+    scheduler: str | None = _rare(
+        "text",
+        "Dask scheduler",
+        "Its address, for many scenes. The workers must see the same paths.",
+    )
+
+
+class CheckOptions(ModelOptions, ClusterOptions):
+    """For masking many dates of one place."""
+
+    across_dates: bool = ACROSS_DATES
+
+
+class SeasonOptions(CheckOptions):
+    """For joining many dates of one place."""
+
+    start: str | date | None = option(
+        "date",
+        "From",
+        f"The first date, such as 2020-06-01{_UNSET}the earliest.",
+        flag="--from",
+        key="FROM",
+    )
+    end: str | date | None = option(
+        "date", "To", f"The last date{_UNSET}the latest.", flag="--to", key="TO"
+    )
+    across_dates: bool = ACROSS_DATES.but(default=True, advanced=True)
 
 
 class MaskOptions(RasterOptions):
@@ -266,6 +318,18 @@ class FlagOptions(MaskOptions):
     legend: str | None = LEGEND
     grouping: str = GROUPING
     buffer: float = BUFFER.but(help="Grows the flagged pixels by this distance.")
+
+
+class ApplyOptions(FlagOptions, ModelOptions):
+    """For copying a scene less what is flagged."""
+
+    use_bands: str | Sequence[str] | None = USE_BANDS.but(
+        label="Bands to keep", help=f"Of a product{_UNSET}all."
+    )
+    model: Path | None = MODEL.but(
+        help=f"Where no mask is given{_UNSET}a bundled one.", advanced=True
+    )
+    sensitivity: float = ModelOptions.declared["sensitivity"].but(advanced=True)
 
 
 class RecipeOptions(SceneOptions):
@@ -370,6 +434,7 @@ class SkyOptions(PhotoOptions):
 _SCENES = option(
     "scenes", "Scenes or feature stacks", _SCENE, many=True, flag="--scene", key="INPUT"
 )
+_MANY = _SCENES.but(label="Scenes", help="Scenes, folders of them, cubes or patterns.", flag="")
 _SOURCE = TARGET.but(label="Old camera")
 _EXTRA_REPORT = REPORT.but(help="Also write a page on how it did.")
 
@@ -392,20 +457,68 @@ class Predict(PredictOptions):
     )
 
 
-class PredictFolder(PredictOptions):
+class PredictFolder(PredictOptions, CheckOptions):
     """Mask many scenes into a folder."""
 
-    scenes: Input | Sequence[Input] = required(
-        _SCENES.but(label="Scenes", help="Scenes, folders of them, or patterns.", flag=""),
-        kw_only=False,
-    )
+    scenes: Input | Sequence[Input] = required(_MANY, kw_only=False)
     output: Path = required(
         _output("Folder of masks", "", "The folder to write in."), kw_only=False
     )
-    scheduler: str | None = _rare(
-        "text",
-        "Dask scheduler",
-        "Its address, for many scenes. The workers must see the same paths.",
+    id_field: str | None = ID_FIELD.but(
+        label="Identifier field of the study area", advanced=True, of="study_area"
+    )
+
+
+class Series(SeasonOptions):
+    """Write a cloud-free time series of indices for each polygon."""
+
+    scenes: Input | Sequence[Input] = required(_MANY, kw_only=False)
+    output: Path = required(_output("Time series", ".csv"), kw_only=False)
+    zones: Path | None = option(
+        "polygons", "Zones", f"Polygons, such as fields{_UNSET}the scenes as a whole."
+    )
+    id_field: str | None = ID_FIELD
+    index: str | Sequence[str] = option(
+        "text", "Indices", f"Any of {','.join(INDICES)}, and bands such as B04.", "ndvi"
+    )
+    min_clear: float = option(
+        "number",
+        "Least clear share (%)",
+        "A zone with less that is clear has no value on that date. Snow is not clear.",
+        80,
+        limits=(0, 100),
+    )
+    report: Path | None = REPORT.but(help="Also write a page of curves and thumbnails.")
+
+
+class Composite(SeasonOptions):
+    """Join the clear pixels of many scenes into one image."""
+
+    scenes: Input | Sequence[Input] = required(_MANY, kw_only=False)
+    output: Path = required(_output("Composite", ".tif"), kw_only=False)
+    method: str = option(
+        "choice",
+        "Method",
+        "All but the median take a pixel's bands from one date, and say which.",
+        "median",
+        choices={name: method.label for name, method in METHODS.items()},
+    )
+    every: str = option(
+        "choice",
+        "Period",
+        "With month, each file's name gets its year and month.",
+        "all",
+        choices={"all": "All the dates together", "month": "A composite for each month"},
+    )
+    extent: str | Sequence[float] | None = option(
+        "extent",
+        "Extent",
+        f"As xmin,xmax,ymin,ymax, and perhaps a CRS such as [EPSG:4326]{_UNSET}all the scenes'.",
+    )
+    crs: str | None = _rare("crs", "CRS", f"Such as EPSG:3035{_UNSET}that of most scenes.")
+    resolution: float | None = RESOLUTION.but(help=f"The pixel size{_UNSET}that of most scenes.")
+    use_bands: str | Sequence[str] | None = USE_BANDS.but(
+        label="Bands to keep", help=f"Such as {','.join(DEFAULT_BANDS)}{_UNSET}all of the surface."
     )
 
 
@@ -509,15 +622,37 @@ class Compare(FlagOptions):
     )
 
 
-class Apply(FlagOptions, SceneOptions):
+class Apply(ApplyOptions):
     """Set a scene's contaminated pixels to nodata."""
 
     scene: Input | Sequence[Input] = required(SCENE, kw_only=False)
-    output: Path = required(_output("Masked scene", ".tif"), kw_only=False)
-    mask: Input = required(MASK, kw_only=True)
-    use_bands: str | Sequence[str] | None = USE_BANDS.but(
-        label="Bands to keep", help=f"Of a product{_UNSET}all."
+    output: Path = required(
+        _output("Masked scene", ".tif", "The file to write. A folder takes many scenes."),
+        kw_only=False,
     )
+    mask: Input | None = MASK.but(help=f"{_MASK[:-1]}{_UNSET}the scene is masked first.")
+
+
+class ApplyFolder(ApplyOptions, ClusterOptions):
+    """Set the contaminated pixels of many scenes to nodata."""
+
+    scenes: Input | Sequence[Input] = required(_MANY, kw_only=False)
+    output: Path = required(
+        _output("Folder of masked scenes", "", "The folder to write in."), kw_only=False
+    )
+    mask: Path | None = option(
+        "folder",
+        "Folder of masks",
+        f"With NAME_mask.tif for each scene{_UNSET}each is masked first.",
+    )
+
+
+class Polygons(FlagOptions):
+    """Trace a mask's cloud and shadow as polygons."""
+
+    mask: Input = required(MASK.but(flag="", key="INPUT"), kw_only=False)
+    output: Path = required(_output("Cloud polygons", ".gpkg"), kw_only=False)
+    min_area: float = _number("Smallest polygon (m²)", "Smaller ones are left out.", (0, 1e12), 0)
 
 
 class SkyTrain(SkyOptions):
@@ -577,11 +712,14 @@ class MaskXarray(AreaOptions):
     """Mask a cube."""
 
     cube: Any = required(option("python", "", "An xarray Dataset or DataArray."), kw_only=False)
+    across_dates: bool = ACROSS_DATES
 
 
 JOBS: dict[str, type[Options]] = {
     "predict": Predict,
     "predict_folder": PredictFolder,
+    "series": Series,
+    "composite": Composite,
     "train": Train,
     "refine": Refine,
     "rank": Rank,
@@ -589,6 +727,8 @@ JOBS: dict[str, type[Options]] = {
     "binarize": Binarize,
     "compare": Compare,
     "apply": Apply,
+    "apply_folder": ApplyFolder,
+    "polygons": Polygons,
     "sky_train": SkyTrain,
     "sky_classify": SkyClassify,
     "sky_evaluate": SkyEvaluate,

@@ -1,5 +1,7 @@
 """A job's result in words, for the command and the plugin's log. Standard library only."""
 
+import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -60,10 +62,48 @@ def _predict(result: Result) -> list[str]:
     return lines
 
 
-def _predict_folder(result: Result) -> list[str]:
+def _apply_folder(result: Result) -> list[str]:
     kept = sum(scene["status"] == "kept" for scene in result["scenes"])
     counts = ("masked", result["masked"] - kept), ("kept", kept), ("failed", result["failed"])
-    return [*_table(counts), f"Each scene's percentages or error: {result['summary']}"]
+    return _table(counts)
+
+
+def _predict_folder(result: Result) -> list[str]:
+    zones = [f"Each polygon's clear share: {result['zones']}"] if result["zones"] else []
+    return [
+        *_apply_folder(result),
+        f"Each scene's percentages or error: {result['summary']}",
+        *zones,
+    ]
+
+
+def _uses(result: Result) -> list[str]:
+    counts = Counter(scene["status"] for scene in result["scenes"])
+    failed = [scene["error"] for scene in result["scenes"] if scene["error"]]
+    lines = ["Scenes: " + ", ".join(f"{n:,} {status}" for status, n in counts.items()) + "."]
+    return lines + [f"Failed: {error}" for error in failed[:5]] + ["..."] * (len(failed) > 5)
+
+
+def _series(result: Result) -> list[str]:
+    sizes = f"Zones: {result['zones']:,}. Dates: {result['dates']:,}."
+    return [f"{sizes} {result['filled_percent']:.1f} % of the rows have values.", *_uses(result)]
+
+
+def _composite(result: Result) -> list[str]:
+    rows = [
+        [
+            os.path.basename(each["output"]),
+            each["dates"],
+            percent(each["never_clear_percent"] / 100),
+        ]
+        for each in result["composites"]
+    ]
+    return [*_table([["", "dates", "never clear"], *rows]), *_uses(result)]
+
+
+def _polygons(result: Result) -> list[str]:
+    rows = [[n, f"{c:,}", f"{result['areas'][n] / 1e6:,.2f}"] for n, c in result["counts"].items()]
+    return _table([["class", "polygons", "km²"], *rows]) if rows else ["Nothing is flagged."]
 
 
 def _skipped(result: Result) -> list[str]:
@@ -162,7 +202,11 @@ def _compare(result: Result) -> list[str]:
 
 _DESCRIPTIONS = {
     "apply": _apply,
+    "apply_folder": _apply_folder,
     "binarize": _binarize,
+    "composite": _composite,
+    "polygons": _polygons,
+    "series": _series,
     "compare": _compare,
     "doctor": _doctor,
     "features": _features,

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_QUIET = ContextVar("QUIET", default=False)
+_FLOOR = ContextVar("FLOOR", default=logging.NOTSET)
 
 
-def _heard(_: logging.LogRecord) -> bool:
-    return not _QUIET.get()
+def _heard(record: logging.LogRecord) -> bool:
+    return record.levelno >= _FLOOR.get()
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
+def quietly(below: int = logging.CRITICAL) -> Iterator[None]:
     """Keep this thread's messages, and those of its workers, out of the log."""
     for name in list(logging.root.manager.loggerDict):
         if name.startswith("cloudmask_core."):
             logging.getLogger(name).addFilter(_heard)
-    with _QUIET.set(True):
+    with _FLOOR.set(max(below, _FLOOR.get())):
         yield

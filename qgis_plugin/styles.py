@@ -7,17 +7,23 @@ from typing import Any
 
 from qgis.core import (
     Qgis,
+    QgsCategorizedSymbolRenderer,
     QgsContrastEnhancement,
+    QgsFillSymbol,
     QgsGradientColorRamp,
     QgsMultiBandColorRenderer,
     QgsPalettedRasterRenderer,
+    QgsProcessingContext,
     QgsProcessingLayerPostProcessorInterface,
+    QgsRendererCategory,
     QgsSingleBandPseudoColorRenderer,
+    QgsVectorLayer,
 )
 from qgis.PyQt import sip
+from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtGui import QColor
 
-from .core import tr
+from .core import codes, tr
 
 Classes = Mapping[Any, tuple[str, Sequence[int]]]  # each value's name and colour
 
@@ -60,6 +66,54 @@ def style_classes(context: Any, path: str, classes: Classes) -> None:
         for code, (name, colour) in classes.items()
     ]
     _style(context, path, lambda provider: QgsPalettedRasterRenderer(provider, 1, entries))
+
+
+def style_polygons(context: Any, path: str, names: Sequence[str]) -> None:
+    """Colour each class as a mask has it, half transparent."""
+    colours = {name: codes.CLASS_COLOURS[code] for code, name in codes.CLASS_NAMES.items()}
+
+    def category(name: str) -> Any:
+        colour = QColor(*colours.get(name, colours["low cloud"]))
+        symbol = QgsFillSymbol.createSimple({"outline_color": colour.name()})
+        colour.setAlpha(110)
+        symbol.setColor(colour)
+        return QgsRendererCategory(name, symbol, tr(name))
+
+    _style(
+        context, path, lambda _: QgsCategorizedSymbolRenderer("class", list(map(category, names)))
+    )
+
+
+def load_in_place_of(context: Any, named: str, paths: Sequence[str]) -> None:
+    """If an output is to be loaded, load these files instead."""
+    layers = context.layersToLoadOnCompletion()
+    for name in [name for name in layers if os.path.abspath(name) == named]:
+        project = layers.pop(name).project
+        for path in paths:
+            title = os.path.splitext(os.path.basename(path))[0]
+            layers[path] = QgsProcessingContext.LayerDetails(title, project, "OUTPUT")
+    context.setLayersToLoadOnCompletion(layers)
+
+
+def load_series(context: Any, path: str, numbers: Sequence[str]) -> None:
+    """Load a time series with its fields' types, and with its dates for the temporal controller."""
+    if not context.project():
+        return
+    types = ["zone:text", "date:date", "scene:text", *(f"{name}:double" for name in numbers)]
+    query = "&".join(
+        ["type=csv", "geomType=none", "encoding=UTF-8", *(f"field={t}" for t in types)]
+    )
+    address = f"{QUrl.fromLocalFile(path).toEncoded().data().decode()}?{query}"
+    layer = QgsVectorLayer(address, tr("Time series"), "delimitedtext")
+    time = layer.temporalProperties()
+    time.setMode(Qgis.VectorTemporalMode.FeatureDateTimeInstantFromField)
+    time.setStartField("date")
+    time.setDurationUnits(Qgis.TemporalUnit.Days)
+    time.setFixedDuration(1)
+    time.setIsActive(True)
+    context.temporaryLayerStore().addMapLayer(layer)
+    details = QgsProcessingContext.LayerDetails(layer.name(), context.project(), "OUTPUT")
+    context.addLayerToLoadOnCompletion(layer.id(), details)
 
 
 def style_uncertainty(context: Any, path: str) -> None:

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from scripts.benchmarks import commands, interfaces, kernels, sky, targets
+from scripts.benchmarks import commands, interfaces, kernels, seasons, sky, targets
 from scripts.benchmarks.timing import MissingPeerError, Table
 from scripts.labelled import print_table
 
@@ -20,6 +20,7 @@ TABLES = {
 }
 PEERS = {
     "predict": commands.predict,
+    "seasons": seasons.seasons,
     "fmask": commands.fmask,
     "forest": commands.forest,
     "compare": commands.compare,

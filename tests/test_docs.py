@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from rasters import box, write_layer
+from seasons import ground, write_dates
 
 from cloudmask_core.cli import main
 
@@ -15,7 +16,9 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("name", ["masking", "comparing", "training", "interfaces", "sky"])
+@pytest.mark.parametrize(
+    "name", ["masking", "comparing", "training", "interfaces", "seasons", "sky"]
+)
 def test_a_pages_examples_run(name, scene, labels, cameras, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for path in scene, labels:
@@ -23,6 +26,8 @@ def test_a_pages_examples_run(name, scene, labels, cameras, tmp_path, monkeypatc
     for folder in cameras:
         shutil.copytree(folder, folder.name)
     write_layer("drawn.geojson", [(box(0, 0, 4, 4), "water")])
+    write_layer("fields.geojson", [(box(0, 0, 4, 4), "rye")])
+    write_dates(tmp_path / "season", [ground()] * 4)
     page = (ROOT / f"docs/{name}.md").read_text("utf-8")
     blocks = re.findall(r"```(sh|python)\n(.*?)```", page, re.DOTALL)
     assert blocks
@@ -44,9 +49,10 @@ def test_links_lead_somewhere(page):
 def test_the_readmes_commands_run(scene, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(scene, tmp_path)
-    shutil.copytree(scene.parent, "scenes")
+    write_dates(tmp_path / "scenes", [ground()] * 2)
+    write_layer("fields.geojson", [(box(0, 0, 4, 4), "rye")])
     lines = re.findall(r"^cloudmask (.*)", PAGES[0].read_text("utf-8"), re.MULTILINE)
-    assert [main(shlex.split(line)) for line in lines] == [0, 0]
+    assert [main(shlex.split(line)) for line in lines] == [0] * 4
 
 
 def test_the_reference_has_every_algorithm_and_only_real_keys():

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 import rasterio.shutil
 from filelock import FileLock
-from rasters import SIX_BANDS, files_in, read, write, write_safe
+from rasters import SIX_BANDS, box, files_in, read, write, write_layer, write_safe
+from seasons import clouded, ground, rows_of, write_dates
 
 from cloudmask_core import jobs
 from cloudmask_core.cli import main
@@ -147,11 +148,6 @@ def test_a_parameter_that_only_looks_like_a_signature_tells_scenes_apart(name):
     )
 
 
-def rows_of(path):
-    with Path(path).open(encoding="utf-8-sig") as file:
-        return list(csv.DictReader(file))
-
-
 def test_the_summary_covers_every_mask_in_the_folder(archive, tmp_path):
     out = tmp_path / "out"
     first = rows_of(jobs.predict_folder(archive / "[01].tif", out).summary)
@@ -219,3 +215,43 @@ def test_a_mask_that_was_corrected_by_hand_is_kept(archive, tmp_path):
     assert again.scenes[0].mask != first
     assert (read(first) == 7).all()
     assert len(rows_of(again.summary)) == 2
+
+
+def test_the_summary_has_dates_and_clear_shares_and_so_have_zones(tmp_path):
+    write_dates(tmp_path / "in", [ground(), clouded(ground())])
+    plots = [(box(20, 20, 28, 28), "north"), (box(70, 70, 80, 80), "south")]
+    area = write_layer(tmp_path / "z.geojson", plots, field="plot")
+    for _ in range(2):  # the second time from the records
+        result = jobs.predict_folder(tmp_path / "in", tmp_path / "out", study_area=area)
+        rows = [(r["date"], float(r["clear_percent"])) for r in rows_of(result.summary)]
+        assert rows == [("2021-05-20", 100), ("2021-05-25", pytest.approx(100 / 1.64, abs=0.01))]
+        rows = [(r["zone"], r["date"][-2:], r["clear_percent"]) for r in rows_of(result.zones)]
+        assert rows[:3] == [
+            ("north", "20", "100.0"),
+            ("north", "25", "0.0"),
+            ("south", "20", "100.0"),
+        ]
+
+
+def test_apply_makes_its_own_mask_and_takes_many_scenes(archive, tmp_path):
+    masks = jobs.predict_folder(archive, archive).output
+    expected = read(
+        jobs.apply(
+            archive / "1.tif", tmp_path / "a.tif", mask=archive / "1_mask.tif", buffer=60
+        ).output
+    )
+    assert np.array_equal(
+        read(jobs.apply(archive / "1.tif", tmp_path / "a.tif", buffer=60).output), expected
+    )
+    (archive / "2.tif").write_text("no raster")
+    for name, more in ("own", []), ("given", ["--mask", masks]):
+        assert (
+            main(["apply", str(archive), "-o", str(tmp_path / name), "--buffer", "60", *more]) == 1
+        )
+        assert np.array_equal(read(tmp_path / name / "1_masked.tif"), expected)
+    again = jobs.apply_folder(archive, tmp_path / "own", buffer=60)
+    assert statuses(again) == ["kept", "kept", "failed", "kept", "kept", "kept"]
+    with pytest.raises(CloudmaskError, match="no mask is made"):
+        jobs.apply(
+            archive / "1.tif", tmp_path / "a.tif", mask=archive / "1_mask.tif", sensitivity=70
+        )

@@ -13,7 +13,10 @@ from cloudmask_core import jobs
 from cloudmask_core.options import JOBS
 
 ROOT = Path(__file__).resolve().parents[1]
-ORDER = "io sensors masks scene features models labels reports engine training sky jobs".split()  # noqa: SIM905
+ORDER = [
+    *("io", "sensors", "masks", "scene", "features", "timeseries", "models", "labels", "reports"),
+    *("engine", "training", "sky", "jobs"),
+]
 BELOW = {package: set(ORDER[:place]) for place, package in enumerate(ORDER)}
 BELOW["features"] -= {"masks", "scene"}
 SHARED = "declaring errors options summaries masks/codes masks/legends sensors/missions"

@@ -1,5 +1,6 @@
 """A scene and a model to the strips of a finished mask. Every way of masking comes through here."""
 
+import copy
 import logging
 import re
 from collections.abc import Callable, Generator, Sequence
@@ -11,16 +12,17 @@ from rasterio.crs import CRS
 from rasterio.windows import Window
 
 from cloudmask_core.arrays import Array
-from cloudmask_core.declaring import spell
+from cloudmask_core.declaring import Options, spell
+from cloudmask_core.engine.across import Overview
 from cloudmask_core.engine.classifying import Classifying, is_preview, visible_classes
 from cloudmask_core.engine.either import whichever_offset
 from cloudmask_core.engine.sources import SceneSource, Source
 from cloudmask_core.engine.stacks import Stack, find_input, open_source
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.io.files import PathName, existing
-from cloudmask_core.io.grid import Grid, tiles
+from cloudmask_core.io.files import LAYER_MARK, PathName, existing
+from cloudmask_core.io.grid import Bounds, Grid, tiles
 from cloudmask_core.io.output import TILE, strip_height
-from cloudmask_core.io.stream import Strips
+from cloudmask_core.io.stream import Progress, Strips
 from cloudmask_core.masks.cleanup import Cleanup
 from cloudmask_core.models.model import NETWORK, Model, load_model
 from cloudmask_core.models.starter import THREE_BANDS, load_starter, starter_for
@@ -29,27 +31,41 @@ from cloudmask_core.scene.finding import SceneName
 
 log = logging.getLogger(__name__)
 
+MODEL_TAG = "CLOUDMASK_MODEL"
 PREVIEW_PARTS = 3  # the network passes over a cloud of one pixel, so a preview is enlarged
 
 Writer = Callable[[Array, Window], None]  # given probabilities and their place
 
 
 class Masker:
-    """The mask lies on `grid`, and has the codes of `classes`."""
+    """The mask lies on `grid`, a `window` of the scene's `whole`. It has the codes of `classes`."""
 
-    def __init__(self, scene: SceneName, options: AreaOptions) -> None:
+    def __init__(self, scene: SceneName, options: AreaOptions, also: Sequence[str] = ()) -> None:
+        """`also` are bands that the caller will read, whose radiometry is settled with the rest."""
         self._options = options
-        opener = partial(open_with_model, scene, options.model, options)
+        opener = partial(open_with_model, scene, options.model, options, also=also)
         self.model_path, self._model, self.source = whichever_offset(opener)
-        self._whole, self._window = output_window(self.source.grid, options)
-        self.grid = self._whole.crop(self._window)
+        self.whole, self.window = output_window(self.source.grid, options)
+        self.grid = self.whole.crop(self.window)
         self._cleanup = Cleanup(self.grid.pixel_metres, options.buffer, options.min_area)
         self.classes = visible_classes(self._model, self.source)
+        self.tags = {**self.source.tags, MODEL_TAG: self.model_path.name}
+        self.files = [*self.source.files, self.model_path]
+
+    def within(self, window: Window, progress: Progress, overview: Overview) -> Masker:
+        """Return the masker of another window, which fills an overview as it goes."""
+        other = copy.copy(self)
+        other._options, other.source = self._options.but(progress=progress), copy.copy(self.source)
+        other.window, other.grid = window, self.whole.crop(window)
+        other.source.watch = lambda block, bands, classified: overview.add(
+            block, bands, classified[-1]
+        )
+        return other
 
     def strips(self, write: Writer | None = None) -> Generator[tuple[Window, Array]]:
         """Yield the codes from top to bottom, and give `write` the probabilities on the way."""
-        options, cleanup, window = self._options, self._cleanup, self._window
-        wider = self._whole.cover(self.grid.bounds, margin=cleanup.halo) or window
+        options, cleanup, window = self._options, self._cleanup, self.window
+        wider = self.whole.cover(self.grid.bounds, margin=cleanup.halo) or window
         (top, bottom), (first, last) = window.toranges()[0], wider.toranges()[0]
         left = window.col_off - wider.col_off
         columns = slice(left, left + window.width)
@@ -63,7 +79,7 @@ class Masker:
             return mask
 
         model = self.source, self._model, self.classes
-        with Classifying(*model, self._whole, wider, options) as rows:
+        with Classifying(*model, self.whole, wider, options) as rows:
             strips = Strips(make, first, last, TILE)
             for part in tiles(self.grid.whole, strip_height(cleanup.halo), window.width):
                 start = top + part.row_off
@@ -72,11 +88,23 @@ class Masker:
                 yield part, mask[above : above + part.height, columns]
 
 
+def settled[O: Options](given: Options, kind: type[O]) -> O:
+    """Return the options for each scene of many, with paths that hold on any worker."""
+    options = given.values_for(kind) | {"progress": None}
+    if options["model"] is not None:
+        load_model(existing(options["model"]))
+    for name in filter(options.get, ("model", "study_area")):
+        file, mark, layer = str(options[name]).partition(LAYER_MARK)
+        options[name] = f"{existing(file)}{mark}{layer}"
+    return kind(**options)
+
+
 def open_with_model(
     scene: SceneName,
     given: PathName | None,
     options: SceneOptions,
     prepare: Callable[[Model], Model] = lambda model: model,
+    also: Sequence[str] = (),
 ) -> tuple[Path, Model, Source]:
     """Open a scene for the user's model, or else for the bundled one that suits its bands."""
     found = find_input(scene, options)
@@ -87,7 +115,7 @@ def open_with_model(
         own = replace(found.recipe.with_groups("N"), pixel_size=model.recipe.pixel_size)
         model = replace(model, recipe=own) if own.names == model.recipe.names else model
     model = prepare(model)
-    source = open_source(found, model.recipe, model.plane_names, options)
+    source = open_source(found, model.recipe, model.plane_names, options, also)
     if given is None:
         if (better := starter_for(source.bands)) != path:  # as a band has turned out to be empty
             path, model = better, prepare(load_starter(better))
@@ -117,9 +145,8 @@ def output_window(scene: Grid, options: AreaOptions) -> tuple[Grid, Window]:
     return grid, grid.whole if options.extent is None else _extent_window(grid, options.extent)
 
 
-def _extent_window(grid: Grid, extent: str | Sequence[float] | None) -> Window:
-    if extent is None:
-        return grid.whole
+def parse_extent(extent: str | Sequence[float]) -> tuple[Bounds, CRS | None]:
+    """Read a user's xmin,xmax,ymin,ymax, which may end in a CRS."""
     text = extent if isinstance(extent, str) else ",".join(map(str, extent))
     numbers, _, crs = text.partition("[")
     try:
@@ -132,8 +159,13 @@ def _extent_window(grid: Grid, extent: str | Sequence[float] | None) -> Window:
             f"{spell('extent')} takes xmin,xmax,ymin,ymax and perhaps a CRS such as [EPSG:4326], "
             f"not '{text}'."
         ) from error
+    return (west, south, east, north), given
+
+
+def _extent_window(grid: Grid, extent: str | Sequence[float]) -> Window:
+    bounds, given = parse_extent(extent)
     if given and not grid.crs:
         raise CloudmaskError("The extent has a CRS, but the scene has none.")
-    if (window := grid.cover((west, south, east, north), given)) is None:
-        raise CloudmaskError(f"The extent {text} lies outside the scene.")
+    if (window := grid.cover(bounds, given)) is None:
+        raise CloudmaskError(f"The extent {extent} lies outside the scene.")
     return window

@@ -90,7 +90,7 @@ def fingerprint(options: Mapping[str, Any]) -> str:
         file, _, layer = options[name].partition(LAYER_MARK)
         parts = filter(Path.is_file, (Path(file), Path(file).with_suffix(".prj")))
         settings[name] = layer, [hashlib.sha256(part.read_bytes()).hexdigest() for part in parts]
-    return digest([__version__, settings | {"threads": None}])
+    return digest([__version__, settings | {"threads": None, "progress": None}])
 
 
 def _record_of(mask: Path) -> Path:

@@ -7,11 +7,12 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 from rasterio.windows import Window
 
-from cloudmask_core.arrays import Array, Planes
+from cloudmask_core.arrays import Array, Plane, Planes
 from cloudmask_core.features.network import ALIGNMENTS
 from cloudmask_core.features.recipe import PlaneMaker, Recipe
 from cloudmask_core.io.files import PathName
@@ -45,6 +46,7 @@ class Source(ABC):
     grid: Grid
     work: Grid
     holes: Holes
+    watch: Callable[[Grid, Mapping[str, Plane], Any], None] | None = None  # each block's result
 
     @property
     def enlarged(self) -> bool:
@@ -74,7 +76,7 @@ class SceneSource(Source):
     """A scene, brought to the recipe's pixel size unless it is coarser."""
 
     def __init__(self, scene: Scene, recipe: Recipe) -> None:
-        self._scene, self._recipe = scene, recipe
+        self.scene, self._recipe = scene, recipe
         self.name, self.files = scene.product.name, scene.product.files
         self.level, self.tags, self.bands = scene.level, scene.tags, tuple(scene.bands)
         self.grid, self.work = scene.grid, scene.grid.coarsened(recipe.pixel_size)
@@ -96,7 +98,7 @@ class SceneSource(Source):
 
     def _dark_objects(self) -> dict[str, float]:
         """They come from the whole scene, whatever part of it is masked."""
-        bands = list(self._scene.bands)
+        bands = list(self.scene.bands)
         dark = haze.dark_objects(self._scan(bands), len(bands))
         return dict(zip(bands, dark.tolist(), strict=True))
 
@@ -104,7 +106,7 @@ class SceneSource(Source):
         """Yield the whole scene in strips, and refuse it at the end if it has a seam."""
         work = self.work
         seams = Seams(self.name, work.height, work.width)
-        with self._scene.reader(bands, work, holes=self.holes) as reader:
+        with self.scene.reader(bands, work, holes=self.holes) as reader:
             for strip in tiles(work.whole, READ_ROWS, work.width):
                 planes = reader.read(*strip.toranges()[0])
                 self._show(seams, strip.row_off, bands, planes)
@@ -114,7 +116,7 @@ class SceneSource(Source):
 
     def _show(self, seams: Seams, top: int, bands: Sequence[str], planes: Planes) -> None:
         if self._may_be_mixed and BLUE in bands:
-            offset = self._scene.radiometry.offset_of(BLUE)
+            offset = self.scene.radiometry.offset_of(BLUE)
             seams.see(top, dict(zip(bands, planes, strict=True)), QUANTIFICATION, offset)
 
     def under(self, recipe: Recipe) -> Source:
@@ -127,7 +129,7 @@ class SceneSource(Source):
         self, work: Work[T], names: Sequence[str], blocks: Sequence[Window], ahead: int = 0
     ) -> Generator[T]:
         """Read each row of blocks on the pool, while the row before it is being worked on."""
-        there = {*self.bands, *[SCL] * bool(self._scene.scl)}
+        there = {*self.bands, *[SCL] * bool(self.scene.scl)}
         absent = tuple(band for band in self._recipe.optional if band not in there)
         level = None if self._dark else self.level  # DOS1 makes it neither
         maker = PlaneMaker(replace(self._recipe, level=level, absent=absent), names)
@@ -146,11 +148,16 @@ class SceneSource(Source):
             start = block.col_off - halo - left
             columns = slice(start, start + maker.aligned(block.width) + 2 * halo)
             reflectance = np.concatenate([part[..., columns] for part in parts], axis=1)
+            inner = reflectance[:, halo:, halo:][:, : block.height, : block.width]
+            bands = dict(zip(maker.bands, inner.copy() if self._dark else inner, strict=True))
             if self._dark:
                 haze.subtract(
                     reflectance, np.array([self._dark.get(b, 0) for b in maker.bands], "f4")
                 )
-            return work(block, *maker(reflectance, (block.height, block.width)))
+            result = work(block, *maker(reflectance, (block.height, block.width)))
+            if self.watch:
+                self.watch(self.work.crop(block), bands, result)
+            return result
 
         seams = Seams(self.name, spans[-1][1] - spans[0][0], right - left)
 
@@ -170,7 +177,7 @@ class SceneSource(Source):
                 yield from (partial(run, block, parts) for block in row)
 
         with (
-            self._scene.reader(
+            self.scene.reader(
                 maker.bands, self.work, (left, right), self.holes, self.enlarged
             ) as reader,
             Workers(threads) as workers,
@@ -182,7 +189,7 @@ class SceneSource(Source):
         """A part with no dark pixel may lie wholly beyond a seam, so then the rest is read too."""
         seams.check()
         part = sum(b.width * b.height for b in blocks) < self.work.width * self.work.height
-        if part and not seams.saw_dark and not self._scene.radiometry.offset_of(BLUE):
-            for _ in self._scan([band for band in DEFAULT_BANDS if band in self._scene.bands]):
+        if part and not seams.saw_dark and not self.scene.radiometry.offset_of(BLUE):
+            for _ in self._scan([band for band in DEFAULT_BANDS if band in self.scene.bands]):
                 pass
         self._may_be_mixed = False

@@ -130,10 +130,15 @@ def find_input(scene: SceneName, options: SceneOptions) -> Product | Stack:
 
 
 def open_source(
-    found: Product | Stack, recipe: Recipe, names: Sequence[str], options: SceneOptions
+    found: Product | Stack,
+    recipe: Recipe,
+    names: Sequence[str],
+    options: SceneOptions,
+    also: Sequence[str] = (),
 ) -> Source:
-    """Return the source of a recipe's named planes."""
+    """Return the source of a recipe's named planes. A scene's bands `also` are opened too."""
     if isinstance(found, Stack):
         found.check_fit(recipe, names)
         return found
-    return SceneSource(open_scene(found, recipe.required, recipe.optional, options), recipe)
+    optional = [*recipe.optional, *(band for band in also if band not in recipe.bands)]
+    return SceneSource(open_scene(found, recipe.required, optional, options), recipe)

@@ -1,22 +1,20 @@
-"""xarray's cubes: their bands, grid and dates, and a function mapped over the dates."""
+"""xarray's cubes: their bands, grid and dates, and planes made for each date."""
 
+import datetime
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
-from itertools import product
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from affine import Affine
 from rasterio.crs import CRS
 
-from cloudmask_core.arrays import Array
 from cloudmask_core.declaring import spell
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.grid import Grid
 
 AXES = (("y", "x"), ("latitude", "longitude"), ("lat", "lon"))
-REACH = 3  # dates
 BAND_DIMENSIONS = ("band", "bands", "variable")
 TAGS = {"nodata": ("nodata", "_FillValue"), "scale": ("scale_factor",), "offset": ("add_offset",)}
 
@@ -70,6 +68,7 @@ class Cube:
         self._bands = xarray.broadcast(*turned)
         self._first = first = self._bands[0]
         self.lazy, self.dates = first.chunks is not None, math.prod(first.shape[:-2])
+        self.is_series = first.ndim == 3
         self.grid = self._grid(steps, size)
 
     def _grid(self, steps: Sequence[float | None], size: float | None) -> Grid:
@@ -87,42 +86,45 @@ class Cube:
         crs = self._crs or (CRS.from_epsg(4326) if across < 0.1 and not size else None)
         return Grid.measured(crs, transform, width, height, size or math.sqrt(-down * across))
 
-    def map(self, work: Callable[..., Array], grid: Grid, look: Callable[..., float] | None) -> Any:
-        """Return a DataArray of bytes on `grid`, from each date's `work(label, around, *bands)`.
-
-        `around` holds `look(label, *bands)` of the date and of `REACH` on either side, or zeros.
-        """
-        import xarray  # noqa: PLC0415
-
-        first, (y, x) = self._first, self._axes
-        outer, shape = first.dims[:-2], (grid.height, grid.width)
-        indexes = [first[dimension].values for dimension in outer]
-        labels = [" at ".join(["the cube", *(str(v)[:10] for v in at)]) for at in product(*indexes)]
-        labelled = np.reshape(labels, (*first.shape[:-2], 1, 1))
-        planes = [band.data for band in self._bands]
+    def each_date(self) -> list[tuple[str, datetime.date | None, list[Any]]]:
+        """Return each date's label, its day, and its bands; under Dask, those are delayed."""
+        outer, planes = self._first.dims[:-2], [band.data for band in self._bands]
         if self.lazy:
             import dask.array as da  # noqa: PLC0415 - which the cube has loaded
 
             sizes = (*[1] * len(outer), -1, -1)
-            labelled, *planes = (da.asarray(a).rechunk(sizes) for a in (labelled, *planes))
+            planes = [da.asarray(each).rechunk(sizes).to_delayed()[..., 0, 0] for each in planes]
+        found = []
+        for place in np.ndindex(self._first.shape[:-2]):
+            at = [str(self._first[d].values[n])[:10] for d, n in zip(outer, place, strict=True)]
+            day = None
+            with suppress(ValueError):
+                day = datetime.date.fromisoformat("".join(at))
+            bands = [each[place] for each in planes]
+            bands = [each[(0,) * len(outer)] if self.lazy else each for each in bands]
+            found.append((" at ".join(["the cube", *at]), day, bands))
+        return found
 
-        def each_date(task: Callable[..., Any], kind: str, size: Any, *arrays: Any) -> Any:
-            each = partial(_each_date, work=task, kind=kind, size=size)
-            if not self.lazy:
-                return each(labelled, *arrays)
-            chunks = (*planes[0].chunks[:-2], *((side,) for side in size))
-            arrays = tuple(da.asarray(a).rechunk(sizes) for a in arrays)
-            return da.map_blocks(
-                each, labelled, *arrays, chunks=chunks, meta=np.empty((0,) * first.ndim, kind)
-            )
+    def later(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a function: at once, or under Dask when its result is needed."""
+        if not self.lazy:
+            return work(*arguments)
+        import dask  # noqa: PLC0415
 
-        around = np.zeros((*labelled.shape[:-1], 2 * REACH + 1))
-        if look and len(outer) == 1:
-            seen = np.pad(each_date(look, "f8", (1, 1), *planes), [(REACH, REACH), (0, 0), (0, 0)])
-            around = np.concatenate(
-                [seen[n : n + self.dates] for n in range(2 * REACH + 1)], axis=2
-            )
-        data = each_date(work, "u1", shape, around, *planes)
+        return dask.delayed(work)(*arguments)
+
+    def joined(self, dates: Sequence[Any], grid: Grid) -> Any:
+        """Return a DataArray from a plane of bytes on `grid` for each date, perhaps delayed."""
+        import xarray  # noqa: PLC0415
+
+        first, (y, x) = self._first, self._axes
+        if self.lazy:
+            import dask.array as da  # noqa: PLC0415
+
+            data = da.stack([da.from_delayed(each, grid.shape, np.uint8) for each in dates])
+        else:
+            data = np.stack(dates)
+        data = data.reshape((*first.shape[:-2], *grid.shape))
         data = data.rechunk(first.chunks) if self.lazy and grid == self.grid else data
         same = grid == self.grid
         coords = {k: c for k, c in first.coords.items() if same or not {y, x} & set(c.dims)}
@@ -139,15 +141,6 @@ class Cube:
 
 
 STALE = ("GeoTransform", "resolution")  # attributes that hold only for the cube's own grid
-
-
-def _each_date(
-    labels: Array, *arrays: Array, work: Callable[..., Any], kind: str, size: Any
-) -> Array:
-    out = np.empty((*labels.shape[:-2], *size), kind)
-    for date in np.ndindex(labels.shape[:-2]):
-        out[date] = work(labels[date].item(), *(array[date] for array in arrays))
-    return out
 
 
 def _bands(cube: Any, axes: tuple[str, str]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Where a raster's pixels lie, and how large they are on the ground."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -124,6 +124,21 @@ class Grid:
         if left >= right or top >= bottom:
             return None
         return Window(left, top, right - left, bottom - top)
+
+    def around(self, boxes: Sequence[tuple[Bounds, CRS | None]]) -> Grid:
+        """Return the grid on this one's pixels, within it or beyond, that just holds some boxes."""
+        found, home = [], self
+        for bounds, crs in dict.fromkeys(boxes):
+            if crs and self.crs and crs != self.crs:
+                bounds = transform_bounds(crs, self.crs, *bounds)
+            if not all(map(math.isfinite, bounds)):
+                raise CloudmaskError("The place lies outside what the CRS can show.")
+            found.append(_box(~self.transform, home._unwrapped(bounds)))
+            left, top = (math.floor(edge + 1e-6) for edge in np.min(found, axis=0)[:2])
+            right, bottom = (math.ceil(edge - 1e-6) for edge in np.max(found, axis=0)[2:])
+            home = self.crop(Window(left, top, right - left, bottom - top))
+            found = [(left, top, right, bottom)]
+        return replace(home, metres=_ground_size(home, home.crs)) if home.crs else home
 
     def turns_to(self, longitude: Any) -> Any:
         """Return the degrees, in whole turns, that bring a longitude nearest to this grid."""

@@ -24,7 +24,8 @@ from cloudmask_core.io.staging import staging_folder
 from cloudmask_core.io.stream import THREADS
 
 TILE = 256
-PAGES = (".html", ".htm")
+PAGES, RASTERS = (".html", ".htm"), (".tif", ".tiff")
+SOFTWARE = {"TIFFTAG_SOFTWARE": f"Cloudmask {__version__}"}
 SIDECARS = (".aux.xml", ".ovr", ".msk", ".msk.ovr")  # of the file that an output replaces
 LONGEST_NAME = 255 - max(map(len, SIDECARS))  # in bytes
 Classes = Mapping[int, tuple[str, tuple[int, int, int]]]  # each value's name and colour
@@ -45,6 +46,12 @@ class Outputs(ExitStack):
 
     def add(self, path: PathName, suffixes: tuple[str, ...] = ()) -> Path:
         """Claim an output, whose name must end in one of `suffixes`; return where to write it."""
+        final = self.check(path, suffixes)
+        self._staged[final] = self.enter_context(staging_folder(final.parent)) / final.name
+        return self._staged[final]
+
+    def check(self, path: PathName, suffixes: tuple[str, ...] = ()) -> Path:
+        """Return an output's full path, or refuse it."""
         final = on_disk(path)
         if final.is_dir():
             raise CloudmaskError(f"The output {path} is a folder: give a file name.")
@@ -56,13 +63,12 @@ class Outputs(ExitStack):
             raise CloudmaskError(f"{path} is given for two outputs: choose another name for one.")
         if final.exists() and any(map(final.samefile, files_behind(self._inputs))):
             raise CloudmaskError(f"The output {path} is also an input: choose another name.")
-        self._staged[final] = self.enter_context(staging_folder(final.parent)) / final.name
-        return self._staged[final]
+        return final
 
     def add_raster(self, path: PathName) -> Path:
         """Claim a GeoTIFF."""
         check_encoding(on_disk(path))
-        return self.add(path, (".tif", ".tiff"))
+        return self.add(path, RASTERS)
 
     def final(self, staged: Path) -> str:
         """Return the name that a file gets on success."""
@@ -172,19 +178,19 @@ def create_raster(
         ):
             dataset.descriptions = names
             texts = {name: text.encode(errors="replace").decode() for name, text in tags.items()}
-            dataset.update_tags(**{**texts, "TIFFTAG_SOFTWARE": f"Cloudmask {__version__}"})
+            dataset.update_tags(**texts | SOFTWARE)
             yield dataset
-        _check_whole(path)
+        check_whole(path)
     except (RasterioError, EOFError) as error:
         raise CloudmaskError(f"Writing {path.name} failed: is its disk full?") from error
 
 
-def _check_whole(path: Path) -> None:
+def check_whole(path: Path) -> None:
     """Look for every tile in the file: rasterio does not report what fails as it closes one."""
     size = path.stat().st_size
     with rasterio.open(path) as dataset:
-        for band in dataset.indexes:
-            for row, column in np.ndindex(-(-dataset.height // TILE), -(-dataset.width // TILE)):
+        for band, (rows, columns) in enumerate(dataset.block_shapes, 1):
+            for row, column in np.ndindex(-(-dataset.height // rows), -(-dataset.width // columns)):
                 offset, length = (
                     int(dataset.get_tag_item(f"BLOCK_{key}_{column}_{row}", "TIFF", band) or 0)
                     for key in ("OFFSET", "SIZE")

@@ -1,5 +1,7 @@
 """Polygons and points from a vector file, laid on a grid."""
 
+import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,6 +34,8 @@ class Layer:
     fields: dict[str, Array]
     crs: CRS | None
     native: bool = False  # its coordinates are in the CRS of whatever raster it is laid over
+    ids: Array | None = None  # of the features, which a GeoPackage shows as the field `id_name`
+    id_name: str = "fid"
 
     def shapes_in(self, grid: Grid) -> Array:
         """Return the shapes in the grid's CRS."""
@@ -82,7 +86,11 @@ def read_layer(source: PathName, spatial: bool = True) -> Layer:
             )
         # Without the option, a spreadsheet whose cells are all text would have no header.
         pyogrio.set_gdal_config_options({"OGR_XLSX_HEADERS": "FORCE", "OGR_ODS_HEADERS": "FORCE"})
-        meta, _, shapes, columns = pyogrio.raw.read(opened, layer=layer or names[0], force_2d=True)
+        layer = layer or names[0]
+        meta, ids, shapes, columns = pyogrio.raw.read(
+            opened, layer=layer, force_2d=True, return_fids=True
+        )
+        id_name = pyogrio.read_info(opened, layer=layer)["fid_column"]
     except (DataSourceError, DataLayerError) as error:
         raise CloudmaskError(
             f"{Path(source).name} cannot be read as a vector layer: {str(error).split(';')[0]}"
@@ -93,7 +101,23 @@ def read_layer(source: PathName, spatial: bool = True) -> Layer:
         shapely.from_wkb(shapes, on_invalid="ignore"),
         dict(zip(meta["fields"], columns, strict=True)),
         CRS.from_user_input(meta["crs"]) if meta["crs"] else None,
+        ids=ids if id_name else None,
+        id_name=id_name,
     )
+
+
+def write_layer(
+    path: Path, shapes: Array | None, fields: Mapping[str, Array], crs: Any = None, **settings: Any
+) -> None:
+    """Write geometries as WKB, or only a table, into a GeoPackage."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of a missing CRS, or its extension
+            columns, wkt = list(fields.values()), crs and CRS.from_user_input(crs).to_wkt()
+            pyogrio.raw.write(
+                str(path), shapes, columns, list(fields), driver="GPKG", crs=wkt, **settings
+            )
+    except (DataSourceError, DataLayerError) as error:
+        raise CloudmaskError(f"Writing {path.name} failed: is its disk full?") from error
 
 
 class ShapeIndex:

@@ -13,14 +13,18 @@ from cloudmask_core.options import JOBS
 
 if TYPE_CHECKING:
     from cloudmask_core.jobs.apply import apply as apply
+    from cloudmask_core.jobs.apply_folder import apply_folder as apply_folder
     from cloudmask_core.jobs.binarize import binarize as binarize
     from cloudmask_core.jobs.compare import compare as compare
+    from cloudmask_core.jobs.composite import composite as composite
     from cloudmask_core.jobs.doctor import doctor as doctor
     from cloudmask_core.jobs.features import features as features
+    from cloudmask_core.jobs.polygons import polygons as polygons
     from cloudmask_core.jobs.predict import predict as predict
     from cloudmask_core.jobs.predict_folder import predict_folder as predict_folder
     from cloudmask_core.jobs.rank import rank as rank
     from cloudmask_core.jobs.refine import refine as refine
+    from cloudmask_core.jobs.series import series as series
     from cloudmask_core.jobs.sky_classify import sky_classify as sky_classify
     from cloudmask_core.jobs.sky_evaluate import sky_evaluate as sky_evaluate
     from cloudmask_core.jobs.sky_train import sky_train as sky_train

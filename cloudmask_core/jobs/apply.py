@@ -7,15 +7,20 @@ from functools import partial
 import numpy as np
 
 from cloudmask_core.calling import job
+from cloudmask_core.declaring import spell
 from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.io.files import PathName
 from cloudmask_core.io.grid import tiles
-from cloudmask_core.io.output import TILE, Outputs, create_raster
+from cloudmask_core.io.output import TILE, Outputs, create_raster, on_disk
+from cloudmask_core.io.staging import staging_folder
+from cloudmask_core.io.stream import part_of
+from cloudmask_core.jobs.predict import predict
 from cloudmask_core.labels.flagging import Flagger
 from cloudmask_core.labels.opening import open_mask
 from cloudmask_core.masks.groupings import FLAG, GROUPINGS
 from cloudmask_core.masks.legends import NONE
 from cloudmask_core.models.recipes import chosen_bands
-from cloudmask_core.options import Apply
+from cloudmask_core.options import Apply, ModelOptions
 from cloudmask_core.scene.copying import SceneCopy
 from cloudmask_core.scene.metadata import MASKED_TAG
 
@@ -38,12 +43,28 @@ def apply(options: Apply) -> ApplyResult:
     A product's bands, or those of `use_bands`, are joined on the grid of the finest. No value is
     converted: the scale and offset that `predict` would use are recorded as the output's tags.
     """
+    if options.mask is not None:
+        if options.model or options.min_area or options.sensitivity != ModelOptions().sensitivity:
+            raise CloudmaskError(
+                f"With {spell('mask')}, no mask is made: leave out {spell('model')}, "
+                f"{spell('sensitivity')} and {spell('min_area')}."
+            )
+        return _copied(options, options.mask)
+    if options.legend:
+        raise CloudmaskError(f"{spell('legend')} needs {spell('mask')}.")
+    with staging_folder(on_disk(options.output).parent) as folder:
+        masking = options.but(buffer=0, progress=part_of(options.progress, 0, 0.3))
+        mask = predict(options.scene, folder / "mask.tif", **masking.values_for(ModelOptions))
+        return _copied(options.but(progress=part_of(options.progress, 0.3, 0.7)), mask.output)
+
+
+def _copied(options: Apply, mask: PathName) -> ApplyResult:
     wanted = chosen_bands(options.use_bands) if options.use_bands else ()
     group = GROUPINGS[options.grouping]
     with (
         SceneCopy(options.scene, wanted, options) as stored,
-        open_mask(options.mask, options.legend, options) as reader,
-        Outputs([*stored.files, options.mask, *reader.files]) as outputs,
+        open_mask(mask, options.legend, options) as reader,
+        Outputs([*stored.files, mask, *reader.files, options.model]) as outputs,
     ):
         grid, flagger = stored.grid, Flagger(stored.grid, group, options.buffer)
         reader.place_on(grid, stored.name)

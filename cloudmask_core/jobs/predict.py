@@ -11,6 +11,7 @@ from rasterio.windows import Window
 from cloudmask_core.arrays import Array
 from cloudmask_core.calling import job
 from cloudmask_core.engine.cover import Cover, StudyArea
+from cloudmask_core.engine.masked import Finished
 from cloudmask_core.engine.masker import Masker, Writer
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.grid import Grid
@@ -42,20 +43,23 @@ class PredictResult:
 @job(Predict)
 def predict(options: Predict) -> PredictResult:
     """Write a scene's mask on its own grid, or on one of `resolution` metres."""
-    masker = Masker(options.scene, options)
-    grid, classes, source = masker.grid, masker.classes, masker.source
+    return written(Masker(options.scene, options), options)
+
+
+def written(masker: Masker | Finished, options: Predict) -> PredictResult:
+    """Write a mask, and count its classes."""
+    grid, classes, tags = masker.grid, masker.classes, masker.tags
     area = StudyArea(options.study_area, grid, classes) if options.study_area else None
     cover = area.whole if area else Cover(classes)
-    tags = {**source.tags, "CLOUDMASK_MODEL": masker.model_path.name}
     legend = {code: (name, CLASS_COLOURS[code]) for code, name in classes.items()}
-    inputs = *source.files, masker.model_path, options.study_area
+    inputs = *masker.files, options.study_area
     with Outputs(inputs) as outputs, ExitStack() as files:
         path = outputs.add_raster(options.output)
         extra = [
             outputs.add_raster(p) if p else None
             for p in (options.probabilities, options.uncertainty)
         ]
-        own = tags | {LEGEND_TAG: "cloudmask"}
+        own = {**tags, LEGEND_TAG: "cloudmask"}
         mask = files.enter_context(create_class_raster(path, grid, legend, Code.NODATA, own))
         write = _probability_writer(files, extra, grid, classes, tags)
         for part, codes in files.enter_context(closing(masker.strips(write))):

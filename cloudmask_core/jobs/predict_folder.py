@@ -1,52 +1,44 @@
 """`predict` over many scenes into a folder: resumable, and not stopped by a bad scene."""
 
-import logging
-import os
-import re
-from collections import Counter
 from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from cloudmask_core.calling import job
-from cloudmask_core.declaring import CALLER
 from cloudmask_core.engine import resuming
-from cloudmask_core.engine.cluster import on_cluster
-from cloudmask_core.engine.summary import SceneOutcome, write_summary
-from cloudmask_core.errors import CloudmaskError, explain, without_secrets
-from cloudmask_core.io.files import LAYER_MARK, PART_MARK, existing
-from cloudmask_core.io.lists import listed
-from cloudmask_core.io.output import LONGEST_NAME, on_disk
-from cloudmask_core.io.remote import identity, name_of, shown
-from cloudmask_core.io.stream import Progress, no_progress, part_of
-from cloudmask_core.jobs.predict import PredictResult, predict
-from cloudmask_core.models.model import load_model
-from cloudmask_core.options import PredictFolder, PredictOptions, SceneOptions
+from cloudmask_core.engine.folders import failures_among, fill_folder
+from cloudmask_core.engine.masked import Box, Masked
+from cloudmask_core.engine.masker import settled
+from cloudmask_core.engine.season import Season
+from cloudmask_core.engine.summary import SceneOutcome, write_summary, write_zones
+from cloudmask_core.engine.tasks import run_tasks
+from cloudmask_core.io.output import on_disk
+from cloudmask_core.io.stream import Progress, part_of
+from cloudmask_core.jobs.predict import PredictResult, predict, written
+from cloudmask_core.masks.codes import Code
+from cloudmask_core.options import Predict, PredictFolder, PredictOptions
 from cloudmask_core.scene.band_files import MASK_ENDING
 from cloudmask_core.scene.estimate import HINT, Hint
-from cloudmask_core.scene.finding import SUFFIXES
-from cloudmask_core.scene.listing import scenes_in
+from cloudmask_core.scene.listing import every_scene
+from cloudmask_core.scene.neighbours import hints_for
 from cloudmask_core.scene.scene import where_unproved
-from cloudmask_core.scene.series import REACH, from_neighbours
-from cloudmask_core.sensors.identity import date_in
-
-log = logging.getLogger(__name__)
-
-LONGEST_STEM = LONGEST_NAME - len(f"_12345678{MASK_ENDING}")
 
 
 @dataclass(frozen=True)
 class PredictFolderResult:
-    """`masked` counts the scenes that have a mask now, whichever run made it."""
+    """`masked` counts the scenes that have a mask now, whichever run made it.
+
+    `zones` is the table of clear shares by polygon, if there is a study area.
+    """
 
     output: str
     summary: str
     masked: int
     failed: int
     scenes: list[SceneOutcome]
+    zones: str | None = None
 
 
 @job(PredictFolder)
@@ -55,123 +47,74 @@ def predict_folder(options: PredictFolder) -> PredictFolderResult:
 
     A mask is kept if its scene, its options and the file itself are as they were.
     """
-    folder, shared, progress = on_disk(options.output), _settled(options), options.progress
-    scenes = (scene for each in listed(options.scenes) for scene in scenes_in(each, folder))
-    found = {identity(scene): scene for scene in scenes}
-    if not found:
-        raise CloudmaskError(
-            "No scene was found: give .SAFE folders, zips, band folders or rasters."
-        )
+    folder, shared = on_disk(options.output), settled(options, PredictOptions)
+    scenes, names = every_scene(options.scenes, folder), _zone_names(options)
     with resuming.claimed(folder) as work:
-        masks, settings = _mask_paths(list(found.values()), folder), resuming.fingerprint(shared)
-        keys = {scene: settings + resuming.state(scene, options) for scene in masks}
-        done = {
-            scene: SceneOutcome(shown(scene), "kept", str(mask), percentages)
-            for scene, mask in masks.items()
-            if (percentages := resuming.recalled(mask, keys[scene]))
-        }
-        if done:
-            log.info("Keeping %d masks from an earlier run.", len(done))
-        caller, scheduler = CALLER.get(), options.scheduler
-        hints = _hints(list(masks), options)
-        left = {scene: mask for scene, mask in masks.items() if scene not in done}
-        tasks = {s: (s, work / mask.name, shared, caller, hints[s]) for s, mask in left.items()}
-        results = on_cluster(scheduler, _mask, tasks) if scheduler else _here(tasks, progress)
-        with closing(results):
-            for number, (scene, outcome) in enumerate(results, 1):
-                done[scene] = _finished(scene, outcome, tasks[scene][1], keys[scene])
-                progress(number / len(tasks))
-        outcomes = [done[scene] for scene in masks]
-        summary = write_summary(folder, dict(zip(masks.values(), outcomes, strict=True)))
-    failures = [each for each in outcomes if each.error]
-    if len(failures) == len(outcomes):
-        raise CloudmaskError(f"No scene could be masked. The first: {failures[0].error}")
-    masked = len(outcomes) - len(failures)
-    return PredictFolderResult(str(folder), str(summary), masked, len(failures), outcomes)
+        settings = resuming.fingerprint(shared.values_for(PredictOptions))
+        keys = {scene: settings + resuming.state(scene, options) for scene in scenes}
+        if options.across_dates:  # by which any scene may change any mask
+            keys = dict.fromkeys(scenes, resuming.digest(sorted(keys.values())))
+        make = partial(_together if options.across_dates else _apart, scenes, options, shared)
+        outcomes = fill_folder(work, MASK_ENDING, keys, make)
+        summary = write_summary(folder, outcomes)
+        zones = str(write_zones(folder, outcomes, names)) if names else None
+    failed = failures_among(each := list(outcomes.values()))
+    return PredictFolderResult(str(folder), str(summary), len(each) - failed, failed, each, zones)
 
 
-def _settled(given: PredictFolder) -> dict[str, Any]:
-    """Return the options for each scene, with paths that hold on any worker."""
-    options = given.values_for(PredictOptions)
-    del options["progress"]
-    if options["model"] is not None:
-        load_model(existing(options["model"]))
-    for name in "model", "study_area":
-        if options[name] is not None:
-            file, mark, layer = str(options[name]).partition(LAYER_MARK)
-            options[name] = f"{existing(file)}{mark}{layer}"
-    return options
+def _zone_names(options: PredictFolder) -> list[str]:
+    if not options.study_area:
+        return []
+    from cloudmask_core.engine.zones import identifiers  # noqa: PLC0415 - slow to load
+    from cloudmask_core.io.vectors import read_layer  # noqa: PLC0415
+
+    return identifiers(read_layer(options.study_area), options.id_field)
 
 
-def _hints(scenes: Sequence[str], options: PredictFolder) -> dict[str, Callable[[], Hint]]:
-    """Return for each scene a way to ask its neighbours in time, which few will need to."""
-    reading = options.values_for(SceneOptions) | {"progress": None}
-    hints: dict[str, Callable[[], Hint]] = {}
-    order = sorted(
-        scenes, key=lambda s: (re.sub(r"\d+|S2[A-D]", "", s), str(date_in(name_of(s))), s)
-    )
-    for n, scene in enumerate(order):
-        before, after = order[max(n - REACH, 0) : n][::-1], order[n + 1 : n + 1 + REACH]
-        hints[scene] = partial(from_neighbours, before, scene, after, reading)
-    return hints
+def _apart(
+    scenes: Sequence[str], options: PredictFolder, shared: PredictOptions, left: Mapping[str, Path]
+) -> Generator[tuple[str, Any]]:
+    hints = hints_for(scenes, options)
+    tasks = {s: partial(_mask, s, path, shared, hints[s]) for s, path in left.items()}
+    return run_tasks(tasks, options, options.progress)
 
 
-def _mask_paths(scenes: Sequence[str], folder: Path) -> dict[str, Path]:
-    """A name that is shared, or taken by a file that is not this scene's mask, gets a hash too."""
-    stems, paths = {}, {}
-    for scene in scenes:
-        inside = re.fullmatch(r"MTD_MSIL.*\.xml|manifest\.safe", name_of(scene), re.IGNORECASE)
-        name = name_of(os.path.dirname(scene) if inside else scene)
-        name, _, part = name.partition(PART_MARK)
-        name = re.sub(f"({'|'.join(map(re.escape, SUFFIXES))})+$", "", name, flags=re.IGNORECASE)
-        name += f"_{part}" * bool(part)
-        name = re.sub(r'[<>:"|?*\x00-\x1f\ud800-\udfff]', "_", name)
-        stems[scene] = name.encode()[:LONGEST_STEM].decode(errors="ignore")
-    counts = Counter(stem.casefold() for stem in stems.values())
-    for scene, stem in stems.items():
-        own = resuming.digest(identity(scene))
-        plain, hashed = (folder / f"{stem}{part}{MASK_ENDING}" for part in ("", f"_{own[:8]}"))
-        owner = resuming.owner(plain)
-        free = owner is None and counts[stem.casefold()] == 1 and not hashed.exists()
-        paths[scene] = plain if free or owner == own else hashed
-    return paths
+def _together(
+    scenes: Sequence[str], options: PredictFolder, shared: PredictOptions, left: Mapping[str, Path]
+) -> Generator[tuple[str, Any]]:
+    """Mask every scene and check it across dates; then write those that are left."""
+    (work := next(iter(left.values())).parent).mkdir(exist_ok=True)
+    season = Season(scenes, options, quiet=True)
+    season.masking = season.masking.but(resolution=options.resolution)
+    season.mask(Box(extent=options.extent), (), work, part_of(options.progress, 0, 0.85))
+    masked = {each.listed.source: each for each in season.masked}
+    for scene in left.keys() - masked.keys():
+        yield scene, season.uses[scene].error or "It holds nothing but nodata."
+    tasks = {s: partial(_write, masked[s], p, shared) for s, p in left.items() if s in masked}
+    yield from run_tasks(tasks, options, part_of(options.progress, 0.85, 0.15), season.small)
 
 
 def _mask(
-    scene: str,
-    path: Path,
-    options: Mapping[str, Any],
-    caller: str,
-    hint: Callable[[], Hint],
-    progress: Progress = no_progress,
-) -> dict[str, float | None] | str:
-    """Return the percentages, or else what went wrong. This is what a worker runs."""
-
+    scene: str, path: Path, options: PredictOptions, hint: Callable[[], Hint], progress: Progress
+) -> dict[str, Any]:
     def attempt(offset: str | int) -> PredictResult:
-        return predict(scene, path, **{**options, "offset": offset}, progress=progress)
+        given = options.but(offset=offset, progress=progress).values_for(PredictOptions)
+        return predict(scene, path, **given)
 
-    try:
-        with CALLER.set(caller), HINT.set(hint):
-            result = where_unproved(attempt, options["offset"])
-    except Exception as error:  # whatever one scene does, the others go on
-        return explain(error)
+    with HINT.set(hint):
+        return _shares(where_unproved(attempt, options.offset))
+
+
+def _write(masked: Masked, path: Path, options: PredictOptions, _: Progress) -> dict[str, Any]:
+    given = Predict(masked.listed.source, path, **options.values_for(PredictOptions))
+    return _shares(written(masked.finished(options), given))
+
+
+def _shares(result: PredictResult) -> dict[str, Any]:
+    clear = [name for code, name in result.classes.items() if code >= Code.GROUND]
+    zones = [
+        None if None in each.values() else round(sum(each[name] or 0.0 for name in clear), 3)
+        for each in result.polygons
+    ]
     whole = {"cloud": result.cloud_percent, "nodata": result.nodata_percent}
-    return result.percentages | whole
-
-
-def _here(tasks: Mapping[str, tuple[Any, ...]], progress: Progress) -> Generator[Any]:
-    for number, (scene, task) in enumerate(tasks.items()):
-        yield scene, _mask(*task, progress=part_of(progress, number / len(tasks), 1 / len(tasks)))  # type: ignore[misc]
-
-
-def _finished(scene: str, outcome: Any, staged: Path, key: str) -> SceneOutcome:
-    mask = staged.parent.with_name(staged.name)
-    if not isinstance(outcome, str):
-        try:
-            resuming.keep(staged, mask, scene, key, outcome)
-            return SceneOutcome(shown(scene), "masked", str(mask), outcome)
-        except (CloudmaskError, OSError) as error:
-            outcome = explain(error)
-    outcome += f" {mask.name} is from an earlier run." * bool(resuming.owner(mask))
-    log.warning("%s failed: %s", without_secrets(name_of(scene)), outcome)
-    return SceneOutcome(shown(scene), "failed", error=outcome)
+    return result.percentages | whole | {"zones": zones}

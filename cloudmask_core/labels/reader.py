@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 
 import numpy as np
-from rasterio.enums import Resampling
-from rasterio.warp import reproject
 from rasterio.windows import Window
 
 from cloudmask_core.arrays import Array
@@ -14,8 +12,8 @@ from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.files import PathName
 from cloudmask_core.io.grid import Grid, tiles
 from cloudmask_core.io.raster import Raster
+from cloudmask_core.io.regrid import regridded
 from cloudmask_core.io.remote import name_of
-from cloudmask_core.io.taps import nearest
 from cloudmask_core.masks.legends import MAX_VALUE, NONE, UNDEFINED, Legend, narrowed, spelled
 
 MAX_READ_PIXELS = 16 << 20
@@ -115,7 +113,8 @@ class MaskReader(ExitStack):
         out = np.zeros((grid.height, grid.width), np.uint8)
         for piece, source in self._pieces(grid, grid.whole):
             target, here = grid.crop(piece), self.grid.crop(source)
-            _regrid(self.read(source), here, out[piece.toslices()], target, majority)
+            how = "mode" if majority else "nearest"
+            out[piece.toslices()] = regridded(self.read(source), here, target, how)
         return out
 
     def _pieces(self, grid: Grid, window: Window) -> Iterator[tuple[Window, Window]]:
@@ -139,27 +138,3 @@ def _look_up(table: Array, values: Array) -> Array:
         for x in range(values.shape[1]):
             out[y, x] = table[values[y, x]]
     return out
-
-
-def _regrid(values: Array, source: Grid, out: Array, target: Grid, majority: bool) -> None:
-    source = source.turned_towards(target)
-    to = target.pixels_in(source)
-    aligned = source.crs == target.crs and not (to.b or to.d)
-    if aligned and (to.a, to.e) == (1, 1) and to.c % 1 == to.f % 1 == 0:
-        out[-int(to.f) :, -int(to.c) :][: source.height, : source.width] = values
-    elif aligned and not (majority and to.a > 1):
-        rows, columns = nearest(0, target.height, to.e, to.f), nearest(0, target.width, to.a, to.c)
-        padded = np.pad(values, 1)
-        out[:] = padded.take(rows + 1, 0, mode="clip").take(columns + 1, 1, mode="clip")
-    else:
-        # GDAL wants a CRS even where none is needed, and takes a bare identity for no transform.
-        out[:] = reproject(
-            values,
-            np.zeros(out.shape, np.uint8),
-            src_transform=source.transform,
-            src_crs=source.crs or "EPSG:3857",
-            dst_transform=target.transform,
-            dst_crs=target.crs or "EPSG:3857",
-            src_nodata=NONE,
-            resampling=Resampling.mode if majority else Resampling.nearest,
-        )[0]

@@ -68,7 +68,7 @@ class TextReporter(logging.Handler):
         fields = asdict(result)
         lines = summarise(command, fields)
         if "output" in fields:
-            lines.append(f"Wrote {fields['output']}")
+            lines += [f"Wrote {each['output']}" for each in fields.get("composites", [fields])]
         encoding = sys.stdout.encoding or "utf-8"
         print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))
 

@@ -34,6 +34,7 @@ i { display: inline-block; width: .9em; height: .9em; margin: 0 .3em -.1em 0;
 .sheet figure { width: 11.6em } .sheet img { image-rendering: auto }
 .sheet figcaption { font-size: .8em }
 svg { width: 44em; font-size: 11px; text-anchor: middle } polyline { stroke-width: 2 }
+svg.wide { width: 100% } h3 { margin: 1em 0 0 } h3 small { font-weight: normal; margin-left: 1em }
 .note { background: #fff6dd; padding: .4em .8em }
 """
 

@@ -6,10 +6,13 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io import remote
 from cloudmask_core.io.files import PART_MARK, PathName
+from cloudmask_core.io.lists import listed
+from cloudmask_core.io.output import is_ours
 from cloudmask_core.io.raster import Raster
 from cloudmask_core.scene import band_files
 from cloudmask_core.scene.band_files import MASK_ENDING
@@ -20,8 +23,29 @@ from cloudmask_core.sensors.missions import ROLES
 FEWEST_BANDS = 3  # that make a folder a scene, and not a folder of scenes with colours for names
 
 
-def scenes_in(source: PathName, skip: Path) -> Iterator[str]:
-    """Yield a scene, or those that a folder, a cube or a pattern holds, but no mask in `skip`."""
+def every_scene(
+    sources: Any, skip: Path | None = None, endings: tuple[str, ...] = (MASK_ENDING,)
+) -> list[str]:
+    """Return each scene once, but none of our own files that only lie among them.
+
+    Those are masks, and what has one of `endings` in the folder `skip`, where a job writes.
+    """
+    found = {}
+    for source in listed(sources):
+        for scene in scenes_in(source, skip):
+            inside = os.path.isfile(scene) and Path(scene).resolve().parent == skip
+            mask = scene != str(source) and scene.endswith(MASK_ENDING) and is_ours(Path(scene))
+            if not (mask or (inside and scene.endswith(endings))):
+                found[remote.identity(scene)] = scene
+    if not found:
+        raise CloudmaskError(
+            "No scene was found: give .SAFE folders, zips, band folders or rasters."
+        )
+    return list(found.values())
+
+
+def scenes_in(source: PathName, skip: Path | None) -> Iterator[str]:
+    """Yield a scene, or those that a folder, a cube or a pattern holds, less the folder `skip`."""
     path = Path(source)
     if remote.address(source) or str(source).startswith("/vsi"):
         yield str(source)
@@ -30,8 +54,7 @@ def scenes_in(source: PathName, skip: Path) -> Iterator[str]:
         wanted = (match for match in matches if not match.endswith(sidecars))
         yield from (scene for match in wanted for scene in scenes_in(match, skip))
     elif not os.path.isdir(source) or form_of(path):
-        if not (path.resolve().parent == skip and str(source).endswith(MASK_ENDING)):
-            yield from _scenes_of_file(Path(os.path.abspath(source)))
+        yield from _scenes_of_file(Path(os.path.abspath(source)))
     elif len(granules := safe.old_granules(path)) > 1:
         yield from map(os.path.abspath, granules)
     elif len(firsts := _scenes_of_band_files(path)) > 1:
@@ -99,7 +122,7 @@ def _has_metadata(folder: Path) -> bool:
     return any(safe.METADATA.fullmatch(path.name) for path in folder.iterdir())
 
 
-def _may_hold_a_scene(path: Path, here: Path, skip: Path) -> bool:
+def _may_hold_a_scene(path: Path, here: Path, skip: Path | None) -> bool:
     if path.name.startswith((".", "__MACOSX")):
         return False
     if path.is_dir():

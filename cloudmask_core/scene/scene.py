@@ -2,7 +2,7 @@
 
 import datetime
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -13,7 +13,7 @@ from rasterio.warp import Resampling, reproject
 from cloudmask_core.arrays import Planes
 from cloudmask_core.declaring import spell
 from cloudmask_core.errors import CloudmaskError, OffsetUnknownError
-from cloudmask_core.io.grid import Grid
+from cloudmask_core.io.grid import Grid, tiles
 from cloudmask_core.io.raster import Raster
 from cloudmask_core.io.taps import area_taps, smooth_taps
 from cloudmask_core.options import SceneOptions
@@ -25,6 +25,8 @@ from cloudmask_core.sensors.missions import NIR, QUALITY_LEGENDS, RED_EDGE, SCL,
 from cloudmask_core.sensors.product import Product, Radiometry
 
 log = logging.getLogger(__name__)
+
+STRIP = 256  # rows
 
 
 def where_unproved[T](attempt: Callable[[str | int], T], offset: str | int) -> T:
@@ -73,12 +75,25 @@ class Scene:
         bands = [self.scl if role == SCL else self.bands.get(role) for role in roles]
         return SceneReader(bands, self.radiometry, grid, columns or (0, grid.width), holes, taps)
 
+    def strips(self, roles: Sequence[str], grid: Grid) -> Generator[tuple[int, Planes]]:
+        """Yield what `read` returns, a strip at a time, each with its first row."""
+        if not self._lies_along(grid):
+            for strip in tiles(grid.whole, 2 * STRIP, grid.width):
+                yield strip.row_off, self.read(roles, grid.crop(strip))
+            return
+        rows = max(round(STRIP / max(grid.pixels_in(self.grid).e, 1)), 1)
+        with self.reader(roles, grid) as reader:
+            for strip in tiles(grid.whole, rows, grid.width):
+                yield strip.row_off, reader.read(*strip.toranges()[0])
+
+    def _lies_along(self, grid: Grid) -> bool:
+        to = grid.pixels_in(self.grid)
+        return grid.crs == self.grid.crs and not (to.b or to.d) and min(to.a, to.e) > 0
+
     def read(self, roles: Sequence[str], grid: Grid) -> Planes:
         """Return reflectance on any grid, in any CRS. Nodata is NaN, as is a band that it lacks."""
-        to = grid.pixels_in(self.grid)
-        if grid.crs == self.grid.crs and not (to.b or to.d) and min(to.a, to.e) > 0:
-            with self.reader(roles, grid) as reader:
-                return reader.read(0, grid.height)
+        if self._lies_along(grid):
+            return np.concatenate([planes for _, planes in self.strips(roles, grid)], axis=1)
         planes = np.full((len(roles), *grid.shape), np.nan, np.float32)
         near = self.grid.coarsened(grid.pixel_size / 2)
         if window := near.cover(grid.bounds, grid.crs, margin=2):

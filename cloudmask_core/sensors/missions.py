@@ -28,6 +28,7 @@ NIR, NARROW_NIR = ROLES[7:9]
 CIRRUS, SWIR1, SWIR2 = ROLES[10:]
 VISIBLE, SHORTWAVE = (BLUE, GREEN, RED), (CIRRUS, SWIR1, SWIR2)
 DEFAULT_BANDS = (*VISIBLE, NIR)
+SURFACE_BANDS = (*ROLES[1:9], SWIR1, SWIR2)  # the others are there to measure the air
 STAND_INS = {NIR: NARROW_NIR}
 WAVELENGTHS = {  # each role's, in nanometres, and how far another sensor's band may lie from it
     **{BLUE: (490, 30), GREEN: (560, 25), RED: (665, 25), NIR: (835, 22), NARROW_NIR: (865, 20)},

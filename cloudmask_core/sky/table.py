@@ -2,14 +2,12 @@
 
 import colorsys
 import struct
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.reports.page import Html, tag
 from cloudmask_core.reports.sheets import write_sheet
 
@@ -35,7 +33,7 @@ def write_photo_table(path: Path, rows: Sequence[Row]) -> None:
 
 def write_photo_layer(path: Path, rows: Sequence[Row], classes: Sequence[str]) -> None:
     """Write a GeoPackage of points, with no geometry for a photo that has no position."""
-    from pyogrio import errors, raw  # noqa: PLC0415 - slow to load
+    from cloudmask_core.io.vectors import write_layer  # noqa: PLC0415 - slow to load
 
     files, names, confidence, times, *_ = zip(*rows, strict=True)
     points = [None if r.latitude is None else struct.pack("<BIdd", 1, 1, *r[4:]) for r in rows]
@@ -56,13 +54,9 @@ def write_photo_layer(path: Path, rows: Sequence[Row], classes: Sequence[str]) -
         **dict.fromkeys(("styleSLD", "description", "owner", "ui", "update_time"), ""),
     }
     cells = [np.array([cell], object if isinstance(cell, str) else bool) for cell in style.values()]
-    try:
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            shapes, where = np.array(points, object), {"geometry_type": "Point", "crs": "EPSG:4326"}
-            raw.write(str(path), shapes, values, COLUMNS[:4], layer=LAYER, driver="GPKG", **where)
-            raw.write(str(path), None, cells, list(style), layer="layer_styles", driver="GPKG")
-    except (errors.DataSourceError, errors.DataLayerError) as error:
-        raise CloudmaskError(f"Writing {path.name} failed: is its disk full?") from error
+    fields, where = dict(zip(COLUMNS, values, strict=False)), {"geometry_type": "Point"}
+    write_layer(path, np.array(points, object), fields, "EPSG:4326", layer=LAYER, **where)
+    write_layer(path, None, dict(zip(style, cells, strict=True)), layer="layer_styles")
 
 
 def _options(**values: str) -> Html:

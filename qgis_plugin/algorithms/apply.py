@@ -19,7 +19,8 @@ class Apply(Algorithm):
     def shortHelpString(self) -> str:
         """Return the help beside the form."""
         return tr(
-            "Copies a scene with its contaminated pixels as nodata. Band names, values, data "
+            "Copies a scene with its contaminated pixels as nodata. With no mask, it makes one "
+            "first. Band names, values, data "
             "type, scale and offset are kept. Pixels that the mask has no class for become nodata "
             "too.\nA product's bands are joined on the grid of the finest."
         )

@@ -75,6 +75,7 @@ class Algorithm(QgsProcessingAlgorithm):
         """Return the name of that group."""
         return {
             "masking": tr("Masking"),
+            "seasons": tr("Time series and composites"),
             "setup": tr("Set-up"),
             "sky": tr("Sky photos"),
             "training": tr("Training"),
@@ -110,4 +111,5 @@ class Algorithm(QgsProcessingAlgorithm):
         for line in summaries.summarise(self.command, result):
             # The log is HTML, which would close up a table's columns.
             feedback.pushConsoleInfo(re.sub(r" (?= )", "\N{NO-BREAK SPACE}", line))
-        return {**form.outputs, **self.finish(result, form)}
+        others = self.finish(result, form)
+        return {**form.outputs, **others}

@@ -9,9 +9,12 @@ from qgis.core import (
     Qgis,
     QgsProcessingException,
     QgsProcessingParameterBoolean,
+    QgsProcessingParameterCrs,
+    QgsProcessingParameterDateTime,
     QgsProcessingParameterEnum,
     QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterField,
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterFolderDestination,
@@ -19,6 +22,7 @@ from qgis.core import (
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterDestination,
     QgsProcessingParameterRasterLayer,
+    QgsProcessingParameters,
     QgsProcessingParameterString,
     QgsProcessingParameterVectorDestination,
 )
@@ -79,9 +83,9 @@ class _Products(QgsProcessingParameterMultipleLayers):
         return _Products(self)
 
 
-def raster(key: str, label: str, tip: str) -> Field:
+def raster(key: str, label: str, tip: str, optional: bool = False) -> Field:
     """Return a field for a raster layer, or a product on disk."""
-    return _field(_Product(key, label), tip, _paths(key))
+    return _field(_Product(key, label, optional=optional), tip, _paths(key))
 
 
 def _paths(key: str) -> Callable[[Form], list[str]]:
@@ -173,6 +177,49 @@ def tick(key: str, label: str, tip: str) -> Field:
     return _field(QgsProcessingParameterBoolean(key, label, False), tip, lambda _: [])
 
 
+def switch(key: str, label: str, tip: str, default: bool, flag: str) -> Field:
+    """Return a box to tick, which becomes a flag or its opposite."""
+
+    def read(form: Form) -> list[str]:
+        return [flag if form.get("Boolean", key) else flag.replace("--", "--no-")]
+
+    return _field(QgsProcessingParameterBoolean(key, label, default), tip, read)
+
+
+def date(key: str, label: str, tip: str) -> Field:
+    """Return an optional field for a day."""
+    kind = Qgis.ProcessingDateTimeParameterDataType.Date
+
+    def read(form: Form) -> list[str]:
+        if isinstance(typed := form.values.get(key), str):  # which the core reads, or refuses
+            return [typed] if typed else []
+        own = form.algorithm.parameterDefinition(key)
+        day = QgsProcessingParameters.parameterAsDate(own, form.values, form.context)
+        return [day.toString("yyyy-MM-dd")] if day.isValid() else []
+
+    return _field(QgsProcessingParameterDateTime(key, label, kind, optional=True), tip, read)
+
+
+def crs(key: str, label: str, tip: str) -> Field:
+    """Return an optional field for a CRS."""
+
+    def read(form: Form) -> list[str]:
+        if not form.values.get(key):
+            return []
+        chosen = form.get("Crs", key)
+        typed = form.values[key] if isinstance(form.values[key], str) else ""
+        named = chosen.authid() if chosen.authid().startswith("EPSG") else chosen.toWkt()
+        return list(filter(None, [named or typed]))
+
+    return _field(QgsProcessingParameterCrs(key, label, optional=True), tip, read)
+
+
+def attribute(key: str, label: str, tip: str, layer: str) -> Field:
+    """Return an optional choice among the fields of the layer that has the key `layer`."""
+    parameter = QgsProcessingParameterField(key, label, None, layer, optional=True)
+    return _field(parameter, tip, lambda form: list(filter(None, [form.get("String", key)])))
+
+
 def text(key: str, label: str, tip: str, default: str | None = None) -> Field:
     """Return an optional field for text."""
     parameter = QgsProcessingParameterString(key, label, default, optional=True)
@@ -245,10 +292,10 @@ def output(
     return _destination(parameter, "FileOutput" if file_filter else "OutputLayer")
 
 
-def output_points(key: str, label: str) -> Field:
-    """Return a field for an optional layer of points."""
-    kind = Qgis.ProcessingSourceType.VectorPoint
-    parameter = QgsProcessingParameterVectorDestination(key, label, kind, optional=True)
+def output_layer(key: str, label: str, required: bool) -> Field:
+    """Return a field for a layer of points or polygons."""
+    kind = Qgis.ProcessingSourceType.VectorAnyGeometry
+    parameter = QgsProcessingParameterVectorDestination(key, label, kind, optional=not required)
     return _destination(parameter, "OutputLayer")
 
 

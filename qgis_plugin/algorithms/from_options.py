@@ -24,7 +24,8 @@ def fields_of(option: Option) -> list[Field]:
     """Return an option's fields. Its key is its name in capitals, unless it has its own."""
     texts = option.key or option.name.upper(), tr(option.label), tr(option.help)
     made = KINDS[option.kind](option, *texts)
-    made = [replace(each, option=declaring.flag_of(option.name, option)) for each in made]
+    if option.kind != "switch":  # whose flag is its value
+        made = [replace(each, option=declaring.flag_of(option.name, option)) for each in made]
     return fields.advanced(*made) if option.advanced else made
 
 
@@ -37,11 +38,13 @@ def _joined(first: Field, second: Field, join: Callable[[list[str]], list[str]])
     return [replace(first, read=read), replace(second, read=lambda _: [])]
 
 
-def _scene(option: Option, *texts: str) -> list[Field]:
+def _scene(option: Option, key: str, title: str, own_tip: str) -> list[Field]:
     label = tr("More bands (only if each band is a separate layer)")
     tip = tr("For files such as B02.tif, B03.tif, B04.tif and B08.tif. Choose one of them above.")
     others = fields.layers("BAND_LAYERS", label, tip, optional=True)
-    return _joined(fields.raster(*texts), others, lambda paths: list(dict.fromkeys(paths)))
+    return _joined(
+        fields.raster(key, title, own_tip), others, lambda paths: list(dict.fromkeys(paths))
+    )
 
 
 def _labels(option: Option, key: str, label: str, tip: str) -> list[Field]:
@@ -91,17 +94,17 @@ def _output(option: Option, key: str, label: str, tip: str) -> list[Field]:
     if not option.suffix:
         return [fields.output_folder(key, label)]
     if option.suffix == ".gpkg":
-        return [fields.output_points(key, label)]
+        return [fields.output_layer(key, label, option.required)]
     file_filter = "" if option.suffix == ".tif" else tr(FILTERS[option.suffix])
     return [
         fields.output(key, label, file_filter, not option.required, option.name in MADE_BY_DEFAULT)
     ]
 
 
-KINDS: dict[str, Callable[..., list[Field]]] = {
+KINDS: dict[str, Callable[[Option, str, str, str], list[Field]]] = {
     "scene": _scene,
     "scenes": lambda option, key, label, tip: [fields.layers(key, label, tip)],
-    "mask": lambda option, key, label, tip: [fields.raster(key, label, tip)],
+    "mask": lambda option, key, label, tip: [fields.raster(key, label, tip, not option.required)],
     "masks": lambda option, key, label, tip: [
         fields.layers(key, label, tip, optional=not option.required)
     ],
@@ -115,6 +118,13 @@ KINDS: dict[str, Callable[..., list[Field]]] = {
         fields.file(key, label, tip, tr(FILTERS[option.suffix]), not option.required)
     ],
     "text": lambda option, key, label, tip: [fields.text(key, label, tip, option.default)],
+    "switch": lambda option, key, label, tip: [
+        fields.switch(key, label, tip, option.default, declaring.flag_of(option.name, option))
+    ],
+    "date": lambda option, key, label, tip: [fields.date(key, label, tip)],
+    "crs": lambda option, key, label, tip: [fields.crs(key, label, tip)],
+    "field": lambda option, key, label, tip: [fields.attribute(key, label, tip, option.of.upper())],
+    "folder": lambda option, key, label, tip: [fields.folder(key, label, tip)],
     "number": _number,
     "integer": _number,
     "choice": _choice,

@@ -21,7 +21,7 @@ def test_the_desktops_forms_batch_designer_and_menu(plugins, scene, tmp_path):
     subprocess.run([*command, Path(__file__).with_name("desktop.py")], env=variables, timeout=300)
     seen = json.loads((tmp_path / "seen.json").read_text())
     assert seen.get("error") is None
-    assert (len(seen["forms"]), seen["valid_models"]) == (15, [True, True])
+    assert (len(seen["forms"]), seen["valid_models"]) == (19, [True, True])
     assert seen["legend"][:3] == ["low cloud", "high cloud", "cloud shadow"]
     assert seen["editing"] == ["training_1", True]
     assert [read(tmp_path / f"row{row}.tif").shape for row in (0, 2)] == [(256, 256)] * 2

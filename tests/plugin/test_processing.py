@@ -1,5 +1,6 @@
 """`processing.run` in a running QGIS, with layers as a project holds them."""
 
+import importlib
 import json
 import os
 import sys
@@ -11,6 +12,7 @@ import pytest
 from filelock import FileLock
 from photos import write_located
 from rasters import SIX_BANDS, at, box, files_in, read, write, write_layer, write_mask, write_safe
+from seasons import clouded, ground, write_dates
 
 
 def memory_layer(qgis, name, boxes):
@@ -208,3 +210,72 @@ def test_cancel_ends_a_silent_child_and_its_own(qgis, tmp_path):
         next(lines)
     with lock.acquire(timeout=30):
         assert not scratch.exists()
+
+
+def loading(qgis, processing, name, inputs):
+    """Run an algorithm as its dialog does, and return its results and the layers that it loads."""
+    results = processing.runAndLoadResults(f"cloudmask:{name}", inputs)
+    layers = qgis.QgsProject.instance().mapLayers().values()
+    return results, sorted(
+        (each for each in layers if each.name() != "fields"), key=lambda each: each.name()
+    )
+
+
+def test_a_series_loads_ready_to_join_and_for_the_temporal_controller(qgis, processing, tmp_path):
+    write_dates(tmp_path / "in", [ground(), clouded(ground()), ground()])
+    fields = memory_layer(qgis, "fields", [((20, 20, 28, 28), "007"), ((70, 70, 80, 80), "8")])
+    inputs = {
+        "FOLDER": str(tmp_path / "in"),
+        "ZONES": fields,
+        "ID_FIELD": "class",
+        "TO": "2021-05-29",
+    }
+    inputs |= {"OUTPUT": str(tmp_path / "my é #1.csv"), "REPORT": str(tmp_path / "r.html")}
+    results, (table,) = loading(qgis, processing, "series", inputs)
+    assert (results["DATES"], results["FILLED_PERCENT"], results["FAILED"]) == (2, 75, 0)
+    first, second, *_ = table.getFeatures()
+    assert (first["zone"], first["date"].toString("yyyyMMdd")) == ("007", "20210520")
+    assert first["ndvi"] > 0.7
+    assert second["ndvi"] == qgis.NULL
+    time = table.temporalProperties()
+    assert time.isActive()
+    assert time.startField() == "date"
+    join = {"INPUT": fields, "FIELD": "class", "INPUT_2": table, "FIELD_2": "zone", "METHOD": 0}
+    qgis.QgsApplication.processingRegistry().addProvider(
+        importlib.import_module("qgis.analysis").QgsNativeAlgorithms()
+    )
+    joined = processing.run("native:joinattributestable", join | {"OUTPUT": "memory:"})
+    assert joined["OUTPUT"].featureCount() == 4
+
+
+def test_each_months_composite_loads_in_true_colour(qgis, processing, tmp_path):
+    scenes = list(map(str, write_dates(tmp_path / "in", [ground()] * 4)))
+    inputs = {"INPUT": scenes, "EVERY": 1, "CRS": "EPSG:3035", "OUTPUT": str(tmp_path / "c.tif")}
+    results, layers = loading(
+        qgis,
+        processing,
+        "composite",
+        inputs
+        | {
+            "ACROSS_DATES": False,
+            "FROM": importlib.import_module("qgis.PyQt.QtCore").QDate(2021, 5, 22),
+        },
+    )
+    assert [layer.name() for layer in layers] == ["c_2021-05", "c_2021-06"]
+    assert results["COMPOSITES"] == [layer.source() for layer in layers]
+    assert (layers[1].crs().authid(), layers[1].renderer().usesBands()) == ("EPSG:3035", [1, 2, 3])
+
+
+def test_polygons_and_apply_with_no_mask(qgis, processing, scene, labels, tmp_path):
+    inputs = {"INPUT": str(labels), "OUTPUT": str(tmp_path / "p.gpkg")}
+    results, (layer,) = loading(qgis, processing, "polygons", inputs)
+    assert results["COUNT"] == layer.featureCount() > 0
+    assert "cloud shadow" in [each.value() for each in layer.renderer().categories()]
+    one = processing.run(
+        "cloudmask:apply", {"INPUT": str(scene), "OUTPUT": str(tmp_path / "a.tif")}
+    )
+    many = processing.run(
+        "cloudmask:applyfolder", {"INPUT": [str(scene)], "OUTPUT": str(tmp_path / "out")}
+    )
+    assert one["MASKED_PERCENT"] > 0
+    assert np.array_equal(read(one["OUTPUT"]), read(many["SCENES"][0]))

@@ -2,16 +2,19 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from cloudmask_core.errors import CloudmaskError, OffsetUnknownError
 from cloudmask_core.io.grid import Grid
 from cloudmask_core.io.remembering import remembered
+from cloudmask_core.io.remote import name_of
 from cloudmask_core.options import SceneOptions
 from cloudmask_core.scene.estimate import HINT, Hint, from_series
 from cloudmask_core.scene.finding import SceneName, find_product
 from cloudmask_core.scene.scene import band_grids, open_scene
+from cloudmask_core.sensors.identity import date_in
 from cloudmask_core.sensors.missions import OFFSET
 from cloudmask_core.trying import quietly
 
@@ -31,6 +34,19 @@ def own_odds(scene: SceneName, options: SceneOptions) -> float:
     return {0: -math.inf, OFFSET: math.inf}.get(
         opened.radiometry.offset_of(next(iter(product.bands))), 0
     )
+
+
+def hints_for(scenes: Sequence[str], options: SceneOptions) -> dict[str, Callable[[], Hint]]:
+    """Return for each scene a way to ask its neighbours in time, which few will need to."""
+    reading = options.values_for(SceneOptions) | {"progress": None}
+    hints: dict[str, Callable[[], Hint]] = {}
+    order = sorted(
+        scenes, key=lambda s: (re.sub(r"\d+|S2[A-D]", "", s), str(date_in(name_of(s))), s)
+    )
+    for n, scene in enumerate(order):
+        before, after = order[max(n - REACH, 0) : n][::-1], order[n + 1 : n + 1 + REACH]
+        hints[scene] = partial(from_neighbours, before, scene, after, reading)
+    return hints
 
 
 def from_neighbours(
