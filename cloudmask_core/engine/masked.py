@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -90,7 +91,8 @@ class Masked:
 
     def overview(self) -> Overview:
         """Return its cells, which are read as they are used."""
-        return Overview(self.cells, np.asarray(np.load(self.file.with_suffix(".npy"), "r")))
+        path, small = self.file.with_suffix(".npy"), max(self.cells.shape) < 200
+        return Overview(self.cells, _held(path) if small else np.asarray(np.load(path, "r")))
 
     def codes(self, windows: Sequence[Window]) -> Generator[Array]:
         """Yield the mask, with what the check across dates has added, in windows of `grid`."""
@@ -104,6 +106,12 @@ class Masked:
         """Return the mask in the extent that is asked for, as a `Masker` gives it."""
         grid = self.whole.crop(output_window(self.scene.grid, options)[1])
         return Finished(self, grid, self.classes, {**self.scene.tags, MODEL_TAG: self.model.name})
+
+
+@lru_cache(maxsize=64)
+def _held(path: Path) -> Array:
+    """Each overview is asked for by many dates, and its name is a hash of all that made it."""
+    return np.asarray(np.load(path))
 
 
 class Finished(NamedTuple):

@@ -23,6 +23,7 @@ from cloudmask_core.engine.masker import settled
 from cloudmask_core.engine.tasks import Task, run_tasks
 from cloudmask_core.errors import CloudmaskError, NoDataError, without_secrets
 from cloudmask_core.io.grid import Grid
+from cloudmask_core.io.raster import keeping_open
 from cloudmask_core.io.remote import name_of, shown
 from cloudmask_core.io.stream import Progress, no_progress, part_of
 from cloudmask_core.options import LEVELS, STAGING_PREFIX, AreaOptions, CheckOptions, SceneOptions
@@ -266,6 +267,7 @@ def _overlap(first: Grid, second: Grid) -> bool:
     return first.cover(second.bounds, second.crs) is not None
 
 
+@keeping_open()
 def _list(scene: str, hint: Callable[[], Hint], options: SceneOptions, _: Progress) -> Listed:
     product = find_product(scene, options)
     if not product.bands:
@@ -276,6 +278,7 @@ def _list(scene: str, hint: Callable[[], Hint], options: SceneOptions, _: Progre
     return Listed(scene, product, grid, level, hint)
 
 
+@keeping_open()
 def _mask(*arguments: Any) -> Masked | None:
     try:
         with quietly(below=logging.WARNING):  # what is decided is said once, for all the scenes

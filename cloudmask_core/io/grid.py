@@ -94,7 +94,7 @@ class Grid:
         """Return the grid of `size` metre pixels that starts at the same corner and covers this."""
         x, y = (size / side for side in self.pixel_metres)
         width, height = math.ceil(self.width / x - 1e-6), math.ceil(self.height / y - 1e-6)
-        return Grid(self.crs, self.transform * Affine.scale(x, y), width, height, (size, size))
+        return Grid(self.crs, self.transform @ Affine.scale(x, y), width, height, (size, size))
 
     def coarsened(self, size: float) -> Grid:
         """Return `at(size)`, or this grid if its pixels are about that large already, or larger."""
@@ -104,11 +104,11 @@ class Grid:
         """Return the grid that cuts each pixel into `parts` a side."""
         x, y = (side / parts for side in self.pixel_metres)
         size = self.width * parts, self.height * parts
-        return Grid(self.crs, self.transform * Affine.scale(1 / parts), *size, (x, y))
+        return Grid(self.crs, self.transform @ Affine.scale(1 / parts), *size, (x, y))
 
     def crop(self, window: Window) -> Grid:
         """Return the part of the grid under a window."""
-        transform = self.transform * Affine.translation(window.col_off, window.row_off)
+        transform = self.transform @ Affine.translation(window.col_off, window.row_off)
         return replace(self, transform=transform, width=window.width, height=window.height)
 
     def cover(self, bounds: Bounds, crs: CRS | None = None, margin: int = 0) -> Window | None:
@@ -150,7 +150,7 @@ class Grid:
     def turned_towards(self, other: Grid) -> Grid:
         """Return the same place in the longitudes of another grid: 181 east is 179 west."""
         turns = other.turns_to(sum(self.bounds[::2]) / 2) if self.crs == other.crs else 0
-        return replace(self, transform=Affine.translation(turns, 0) * self.transform)
+        return replace(self, transform=Affine.translation(turns, 0) @ self.transform)
 
     def _unwrapped(self, box: Bounds) -> Bounds:
         """Return a box in this grid's longitudes, where it may cross the antimeridian."""
@@ -165,7 +165,7 @@ class Grid:
 
     def pixels_in(self, other: Grid) -> Affine:
         """Return the map from this grid's pixel coordinates to those of `other`."""
-        return Affine(*(round(term, 9) for term in (~other.transform * self.transform)[:6]))
+        return Affine(*(round(term, 9) for term in (~other.transform @ self.transform)[:6]))
 
 
 def tiles(window: Window, height: int, width: int) -> Iterator[Window]:
@@ -177,7 +177,7 @@ def tiles(window: Window, height: int, width: int) -> Iterator[Window]:
 
 
 def _box(transform: Affine, box: Bounds) -> Bounds:
-    xs, ys = zip(*(transform * (x, y) for x in box[::2] for y in box[1::2]), strict=True)
+    xs, ys = zip(*(transform @ (x, y) for x in box[::2] for y in box[1::2]), strict=True)
     return min(xs), min(ys), max(xs), max(ys)
 
 
@@ -185,14 +185,14 @@ def _ground_size(grid: Grid, crs: CRS) -> tuple[float, float]:
     """Measure the middle pixel on the globe, unless the CRS's own units are near enough."""
     t, middle = grid.transform, (grid.width / 2, grid.height / 2)
     if crs.is_geographic:
-        east = METRES_PER_DEGREE * math.cos(math.radians((t * middle)[1]))
+        east = METRES_PER_DEGREE * math.cos(math.radians((t @ middle)[1]))
         north = METRES_PER_DEGREE
     else:
         east = north = crs.units_factor[1]
     stated = math.hypot(t.a * east, t.d * north), math.hypot(t.b * east, t.e * north)
     if not crs.is_projected or "UTM zone" in crs.wkt:
         return stated
-    corners = [t * (middle[0] + x, middle[1] + y) for x, y in ((0, 0), (1, 0), (0, 1))]
+    corners = [t @ (middle[0] + x, middle[1] + y) for x, y in ((0, 0), (1, 0), (0, 1))]
     try:
         with as_rasterio_errors():
             longitude, latitude = np.radians(

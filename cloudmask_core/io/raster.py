@@ -4,8 +4,9 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -30,6 +31,14 @@ RAW = (".img", ".dat", ".bsq", ".bil", ".bip", ".envi", ".vrt")  # which may be,
 SPECIAL = re.compile('/vsi|(NETCDF|ZARR):"')  # names that are GDAL's own, and no paths
 PIECE = 1024  # columns that one thread takes
 _LENT_LOCK = threading.Lock()  # a caller's dataset cannot be opened again for each thread
+_KEPT: ContextVar[tuple[ExitStack, dict[Any, Any]] | None] = ContextVar("KEPT", default=None)
+
+
+@contextmanager
+def keeping_open() -> Iterator[None]:
+    """Let rasters of one file share its datasets: a small one takes longer to open than to read."""
+    with ExitStack() as closer, _KEPT.set((closer, {})):
+        yield
 
 
 class Raster(ExitStack):
@@ -46,7 +55,9 @@ class Raster(ExitStack):
         check_encoding(path)
         self._settings = gdal.current_settings()
         self._remote = remote.is_remote(self.path)
-        self._idle: SimpleQueue[Any] = SimpleQueue()  # a dataset serves one thread at a time
+        self._closer, kept = _KEPT.get() or (self.enter_context(ExitStack()), {})
+        # A dataset serves one thread at a time.
+        self._idle: SimpleQueue[Any] = kept.setdefault((self.path, level), SimpleQueue())
         self._dataset = self._guarded(lambda dataset: dataset.mask_flag_enums and dataset)
         if not self._dataset:
             self.close()
@@ -166,7 +177,7 @@ class Raster(ExitStack):
                         dataset = lent or self._idle.get_nowait()
                     except Empty:
                         dataset = self._open(alone=self._level > 0)
-                        self.callback(dataset.close)
+                        self._closer.callback(dataset.close)
                     result = action(dataset)
             except RasterioError as error:
                 if not pauses:

@@ -15,6 +15,7 @@ from cloudmask_core.engine.season import Season
 from cloudmask_core.engine.summary import SceneOutcome, write_summary, write_zones
 from cloudmask_core.engine.tasks import run_tasks
 from cloudmask_core.io.output import on_disk
+from cloudmask_core.io.raster import keeping_open
 from cloudmask_core.io.stream import Progress, part_of
 from cloudmask_core.jobs.predict import PredictResult, predict, written
 from cloudmask_core.masks.codes import Code
@@ -94,6 +95,7 @@ def _together(
     yield from run_tasks(tasks, options, part_of(options.progress, 0.85, 0.15), season.small)
 
 
+@keeping_open()
 def _mask(
     scene: str, path: Path, options: PredictOptions, hint: Callable[[], Hint], progress: Progress
 ) -> dict[str, Any]:
