@@ -79,9 +79,13 @@ def _predict_folder(result: Result) -> list[str]:
 
 def _uses(result: Result) -> list[str]:
     counts = Counter(scene["status"] for scene in result["scenes"])
-    failed = [scene["error"] for scene in result["scenes"] if scene["error"]]
+    failed = [
+        f"{os.path.basename(s['scene'])} failed: {s['error']}"
+        for s in result["scenes"]
+        if s["error"]
+    ]
     lines = ["Scenes: " + ", ".join(f"{n:,} {status}" for status, n in counts.items()) + "."]
-    return lines + [f"Failed: {error}" for error in failed[:5]] + ["..."] * (len(failed) > 5)
+    return lines + failed[:5] + ["..."] * (len(failed) > 5)
 
 
 def _series(result: Result) -> list[str]:

@@ -49,6 +49,9 @@ def test_what_passes_is_found(dates, expected):
     [
         pytest.param((CROP, CROP, CROP, STUBBLE, STUBBLE, STUBBLE), id="harvest"),
         pytest.param((CROP, CROP, CROP, STUBBLE), id="harvest on the last date"),
+        pytest.param((CROP, CROP, CROP, (900, 1350, 2600)), id="pale stubble on the last date"),
+        pytest.param(((750, 1000, 1500), CROP, CROP, CROP), id="grey soil on the first date"),
+        pytest.param((CROP, CROP, (340, 350, 1900), CROP, CROP), id="a shallow flood"),
         pytest.param((CROP, CROP, STUBBLE, SOIL, SOIL), id="harvest, then ploughing"),
         pytest.param((STUBBLE, STUBBLE, STUBBLE, SOIL), id="ploughing on the last date"),
         pytest.param((CROP, CROP, SILT, CROP, CROP), id="a muddy flood that passes"),

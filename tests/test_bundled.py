@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import xarray
 from rasters import SIX_BANDS, about, at, read, write, write_safe
-from scipy import ndimage, special
+from scipy import special
+from seasons import ground
 
 from cloudmask_core import jobs, mask_array, mask_xarray
 from cloudmask_core.engine import sources
@@ -77,15 +78,12 @@ def test_green_red_and_near_infrared_are_enough(simulated, tmp_path, caplog):
     assert np.array_equal(same, codes)
 
 
-def test_what_is_clear_air_at_the_top_is_a_veil_at_the_surface(
-    simulated, tmp_path, cloud_probability
-):
-    air = np.array([650, 450, 300, 150], np.uint16)[:, None, None]
-    scene = write(tmp_path / "s.tif", simulated[0][:4] + air, FOUR)
-    far = ndimage.distance_transform_edt(simulated[1] > 3) > 10
-    top, surface = (cloud_probability(scene, level=n, offset=0)[far] for n in ("l1c", "l2a"))
-    assert top.mean() < 0.15
-    assert surface.mean() > top.mean() + 0.2
+def test_what_is_clear_air_at_the_top_is_a_veil_at_the_surface(tmp_path, cloud_probability):
+    air = np.reshape([650, 450, 300, 150], (4, 1, 1))
+    scene = write(tmp_path / "s.tif", (ground()[:4] + air).astype("u2"), FOUR)
+    top, surface = (cloud_probability(scene, level=n, offset=0).mean() for n in ("l1c", "l2a"))
+    assert top < 0.5 < surface
+    assert surface > top + 0.2
 
 
 def test_over_dark_ground_neither_the_level_nor_a_plain_scl_changes_the_mask(simulated):

@@ -225,3 +225,20 @@ def test_real_products_of_theia(data, run):
     result, bands = run(data / "products/maja")
     assert (result.failed, result.composites[0].dates) == (0, 3)
     assert 0 < np.median(bands["B02"][bands["clear_dates"] > 0]) < 900
+
+
+def test_neither_an_earlier_composite_nor_a_scene_that_cannot_be_masked_counts(farm, run):
+    expected = run(farm)[1]
+    jobs.composite(farm, farm[0].with_name("median_20210501.tif"))
+    write(farm[0].with_name("rgb_20210701.tif"), GROUND[:3].astype("u2"), SIX_BANDS[:3])
+    result, found = run(farm[0].parent)
+    np.testing.assert_equal(found, expected)
+    assert [scene.status for scene in result.scenes] == ["used"] * 3 + ["failed"]
+
+
+def test_no_band_of_a_scene_that_is_left_out_is_replaced(tmp_path):
+    for name in "20210520", "20210525":
+        for band, plane in zip(SIX_BANDS, GROUND, strict=True):
+            file = write(tmp_path / name / f"T_{name}_{band}.tif", plane.astype("u2"))
+    with pytest.raises(CloudmaskError, match="is also an input"):
+        jobs.composite(tmp_path, file, end="2021-05-21", across_dates=False)

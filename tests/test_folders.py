@@ -249,6 +249,10 @@ def test_apply_makes_its_own_mask_and_takes_many_scenes(archive, tmp_path):
             main(["apply", str(archive), "-o", str(tmp_path / name), "--buffer", "60", *more]) == 1
         )
         assert np.array_equal(read(tmp_path / name / "1_masked.tif"), expected)
+    moved = shutil.copytree(archive, tmp_path / "moved")
+    assert jobs.apply_folder(moved, tmp_path / "copies", mask=masks).masked == 5
+    with pytest.raises(CloudmaskError, match="is a folder that has each one's"):
+        jobs.apply_folder(archive, tmp_path / "copies", mask=archive / "1_mask.tif")
     again = jobs.apply_folder(archive, tmp_path / "own", buffer=60)
     assert statuses(again) == ["kept", "kept", "failed", "kept", "kept", "kept"]
     with pytest.raises(CloudmaskError, match="no mask is made"):

@@ -244,3 +244,10 @@ def test_a_real_veil_leaves_no_dip(data, tmp_path):
     assert rows["2018-08-02"]
     values = np.array([float(value) for value in rows.values() if value])
     assert (np.minimum(values[:-2], values[2:]) - values[1:-1]).max() < 0.06
+
+
+def test_a_zone_on_another_continent_stops_nothing_and_a_negative_id_stays(farm, run):
+    here = transform_geom("EPSG:32631", "OGC:CRS84", box(70, 70, 80, 80))
+    far = shapely.geometry.mapping(shapely.box(93, 0, 93.1, 0.1))
+    result, rows = run(farm, [(here, -12), (far, 3)], "OGC:CRS84")
+    assert (result.failed, result.filled_percent, rows[0]["zone"]) == (0, 50, "-12")

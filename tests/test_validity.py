@@ -90,7 +90,9 @@ def test_saturated_cloud_is_cloud(simulated, values, mask, tmp_path, nodata):
 def test_in_a_safe_even_every_band_may_be_saturated(simulated, values, mask, tmp_path):
     values[:, bright := (simulated[1] == 2) & (values[0] > 6000)] = 65535
     bands = {band: (30, plane) for band, plane in zip(FOUR, values, strict=True)}
-    assert np.isin(mask(write_safe(tmp_path, bands, offset=0))[bright], (2, 3)).mean() > 0.95
+    codes = mask(write_safe(tmp_path, bands, offset=0))[bright]
+    assert np.isin(codes, (2, 3, 7)).all()  # without SWIR, plain white beside snow may be snow
+    assert np.isin(codes, (2, 3)).mean() > 0.85
 
 
 def test_one_bands_tagged_gap_is_nodata(values, mask, tmp_path):

@@ -28,6 +28,8 @@ def spanning(
         raise CloudmaskError(
             f"{spell('crs')} takes a CRS such as EPSG:32631, not '{crs}'."
         ) from error
+    if crs and chosen and not (chosen.is_geographic or chosen.is_projected):
+        raise CloudmaskError(f"{spell('crs')} takes the CRS of a map, which '{crs}' is not.")
     box = parse_extent(extent) if extent is not None else None
     if not usual.crs and (chosen or (box and box[1])):
         raise CloudmaskError("A CRS is asked for, but the scenes have none.")

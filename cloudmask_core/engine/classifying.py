@@ -11,7 +11,7 @@ from rasterio.windows import Window
 from cloudmask_core.arrays import Array, Planes
 from cloudmask_core.engine.sources import Source, cut
 from cloudmask_core.io.grid import Grid
-from cloudmask_core.io.stream import Strips
+from cloudmask_core.io.stream import THREADS, Strips
 from cloudmask_core.io.taps import Taps, smooth_taps
 from cloudmask_core.masks import decision
 from cloudmask_core.masks.codes import Code
@@ -19,6 +19,7 @@ from cloudmask_core.models.model import NETWORK, Model
 from cloudmask_core.options import MaskingOptions
 
 MOST_AHEAD = 6  # blocks that keep the threads busy while rows are written; each pins its inputs
+CROWDED = 40  # planes more, which makes the blocks smaller where many are held at once
 SHADOW_REACH = 6.5  # times a model's pixel size, past which it finds little of the shadow
 
 log = logging.getLogger(__name__)
@@ -61,7 +62,7 @@ class Classifying(ExitStack):
         rows, (left, right) = window.toranges()
         across = smooth_taps(left, right, to.a, to.c, source.work.width)
         needed = Window.from_slices(self._row_taps(*rows).span, across.span)
-        blocks = cut(needed, len(model.plane_names))
+        blocks = cut(needed, len(model.plane_names) + CROWDED * (THREADS.get() > 2))
         first = blocks[0]
         self._columns = across.counted_from(first.col_off)
         self._in_a_row = sum(block.row_off == first.row_off for block in blocks)

@@ -57,7 +57,7 @@ class StudyArea:
         if not (shapely.get_dimensions(layer.shapes) == 2).any():
             raise CloudmaskError(f"The study area {layer.name} holds no polygon.")
         self.name = layer.name
-        self._index = vectors.ShapeIndex(layer.shapes_in(grid))
+        self._index = vectors.ShapeIndex(layer.near(grid).shapes_in(grid))
         if not len(self._index.touching(grid)):
             raise CloudmaskError(f"The study area {layer.name} lies outside the mask.")
         self.whole = Cover(classes)

@@ -40,7 +40,7 @@ def require_values(season: Season, bands: Sequence[str]) -> None:
         if missing := [band for band in bands if band not in each.scene.bands]:
             season.drop(source, "failed", f"The band {missing[0]} of {name} holds no picture.")
         elif each.scene.radiometry.source == either.SOURCE:
-            if (kinds := each.overview().planes[-1]).any() and np.mean(kinds > 0) > 0.01:
+            if not each.has_overview or np.mean(each.overview().planes[-1] > 0) > 0.01:
                 advice = f"give {spell('offset', -1000)} if it does, or {spell('offset', 0)}"
                 season.drop(source, "failed", f"{name} may carry ESA's offset or not: {advice}.")
             else:

@@ -28,7 +28,7 @@ def output_paths(
 ) -> dict[str, Path]:
     """A name that is shared, or taken by a file that is not this scene's own, gets a hash too.
 
-    With `others`, for reading, a file of another program's is the scene's own if it has its name.
+    With `others`, for reading, a file is the scene's own if it has its name.
     """
     stems, paths, longest = {}, {}, LONGEST_NAME - len(f"_12345678{ending}")
     for scene in scenes:
@@ -44,11 +44,7 @@ def output_paths(
         own = resuming.digest(identity(scene))
         plain, hashed = (folder / f"{stem}{part}{ending}" for part in ("", f"_{own[:8]}"))
         owner = resuming.owner(plain)
-        free = (
-            (owner is None or (others and not owner))
-            and counts[stem.casefold()] == 1
-            and not hashed.exists()
-        )
+        free = (owner is None or others) and counts[stem.casefold()] == 1 and not hashed.exists()
         paths[scene] = plain if free or owner == own else hashed
     return paths
 

@@ -27,6 +27,7 @@ from cloudmask_core.options import AreaOptions
 from cloudmask_core.scene.estimate import HINT, Hint
 from cloudmask_core.scene.scene import Scene, serving_band, where_unproved
 from cloudmask_core.sensors.product import Product
+from cloudmask_core.timeseries import check
 
 
 class Region(Protocol):
@@ -59,6 +60,7 @@ class Listed:
     grid: Grid
     level: str | None
     hint: Callable[[], Hint]
+    is_composite: bool
 
     @property
     def date(self) -> datetime.date | None:
@@ -82,6 +84,7 @@ class Masked:
     grid: Grid
     cells: Grid
     file: Path
+    has_overview: bool
     flags: Path | None = None
 
     @property
@@ -172,7 +175,9 @@ def mask_scene(
                             raster.write(codes, 1, Window(left, top + part.row_off, *codes.T.shape))
                 np.save(file.with_suffix(".npy"), overview.planes)
         facts = listed, source.scene, masker.model_path, masker.classes
-        return Masked(*facts, masker.whole, grid, overview.grid, file)
+        return Masked(
+            *facts, masker.whole, grid, overview.grid, file, set(masker.bands) >= set(check.BANDS)
+        )
 
     with HINT.set(listed.hint):
         return where_unproved(attempt, options.offset)

@@ -50,6 +50,7 @@ class Masker:
         self._cleanup = Cleanup(self.grid.pixel_metres, options.buffer, options.min_area)
         self.classes = visible_classes(self._model, self.source)
         self.tags = {**self.source.tags, MODEL_TAG: self.model_path.name}
+        self.bands = self._model.recipe.bands
         self.files = [*self.source.files, self.model_path]
 
     def within(self, window: Window, progress: Progress, overview: Overview) -> Masker:

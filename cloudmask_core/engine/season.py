@@ -11,6 +11,7 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, cast
 
@@ -23,17 +24,18 @@ from cloudmask_core.engine.masker import settled
 from cloudmask_core.engine.tasks import Task, run_tasks
 from cloudmask_core.errors import CloudmaskError, NoDataError, without_secrets
 from cloudmask_core.io.grid import Grid
-from cloudmask_core.io.raster import keeping_open
+from cloudmask_core.io.raster import Raster, keeping_open
 from cloudmask_core.io.remote import name_of, shown
 from cloudmask_core.io.stream import Progress, no_progress, part_of
+from cloudmask_core.models.model import load_model
+from cloudmask_core.models.starter import load_starter, starter_for
 from cloudmask_core.options import LEVELS, STAGING_PREFIX, AreaOptions, CheckOptions, SceneOptions
 from cloudmask_core.scene.estimate import Hint
 from cloudmask_core.scene.finding import find_product
-from cloudmask_core.scene.metadata import OFFSET_TAG
+from cloudmask_core.scene.metadata import COMPOSITE_TAG, OFFSET_TAG
 from cloudmask_core.scene.neighbours import hints_for
 from cloudmask_core.scene.scene import band_grids, check_bands
-from cloudmask_core.sensors.missions import DEFAULT_BANDS
-from cloudmask_core.timeseries.check import MOST_DAYS
+from cloudmask_core.timeseries.check import BANDS, MOST_DAYS
 from cloudmask_core.trying import quietly
 
 log = logging.getLogger(__name__)
@@ -41,7 +43,7 @@ log = logging.getLogger(__name__)
 MOST_SCENES = 20_000
 SMALL = 4e6  # pixels of a scene, up to which several are worked on at once
 REACH = datetime.timedelta(MOST_DAYS + 1)
-EVIDENCE = 3  # dates beyond either end of a range, which are masked for the check alone
+EVIDENCE = 6  # dates beyond either end of a range, which are masked for the check alone
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,10 @@ class Season:
         self._listed: dict[str, Listed] = {}
         self._masked: dict[str, Masked] = {}
         hints = hints_for(scenes, options)
-        tasks = {scene: partial(_list, scene, hints[scene], self.masking) for scene in scenes}
+        required = load_model(Path(options.model)).recipe.required if options.model else ()
+        tasks = {
+            scene: partial(_list, scene, hints[scene], required, self.masking) for scene in scenes
+        }
         found = self._run(tasks, no_progress, options.but(scheduler=None)).values()
         for each in sorted(
             found, key=lambda each: (str(each.date), each.product.name, each.source)
@@ -77,7 +82,19 @@ class Season:
             self.uses[each.source] = SceneUse(
                 shown(each.source), each.date and str(each.date), "used"
             )
+        inside = [file for each in self.listed for file in each.product.files]
+        self.files = [*scenes, *inside, self.masking.model]  # which no output may replace
+        if not (quiet or all(each.is_composite for each in self.listed)):
+            self._leave_out_composites()
         self.require_some()
+
+    def _leave_out_composites(self) -> None:
+        """Those that an earlier run wrote among its scenes would count as further dates."""
+        for each in filter(attrgetter("is_composite"), self.listed):
+            log.info("%s is left out, as it is a composite.", each.product.name)
+            del self._listed[each.source], self.uses[each.source]
+            own = {each.source, *each.product.files}
+            self.files = [file for file in self.files if file not in own]
 
     @property
     def listed(self) -> list[Listed]:
@@ -93,12 +110,6 @@ class Season:
     def failed(self) -> int:
         """The number of scenes that could not be used."""
         return sum(use.status == "failed" for use in self.uses.values())
-
-    @property
-    def files(self) -> list[Any]:
-        """All that no output may replace."""
-        inside = [file for each in self.listed for file in each.product.files]
-        return [*self.uses, *inside, self.masking.model]
 
     def outcomes(self, wanted: Container[str]) -> list[SceneUse]:
         """Return what became of each scene, where those not `wanted` served the check alone."""
@@ -230,7 +241,12 @@ class Season:
 
     def _check(self, progress: Progress) -> None:
         """A date is compared with those of its own place and level."""
-        dated = [each for each in self.masked if each.listed.date]
+        dated = [each for each in self.masked if each.listed.date and each.has_overview]
+        if blind := sum(not each.has_overview for each in self.masked):
+            log.warning(
+                "The check across dates leaves out %d scenes, whose model does not read %s.",
+                *(blind, ", ".join(BANDS)),
+            )
         dates, tasks = [str(each.listed.date) for each in dated], {}
         mixed = {each.listed.level for each in dated} >= set(LEVELS)
         for own in dated:
@@ -268,14 +284,20 @@ def _overlap(first: Grid, second: Grid) -> bool:
 
 
 @keeping_open()
-def _list(scene: str, hint: Callable[[], Hint], options: SceneOptions, _: Progress) -> Listed:
+def _list(
+    scene: str,
+    hint: Callable[[], Hint],
+    required: Sequence[str],
+    options: SceneOptions,
+    _: Progress,
+) -> Listed:
     product = find_product(scene, options)
-    if not product.bands:
-        check_bands(product, DEFAULT_BANDS)
+    check_bands(product, required or load_starter(starter_for(product.bands)).recipe.required)
     grids = band_grids(product, list(product.bands), options).values()
     grid = min(grids, key=lambda grid: grid.pixel_size)
     level = product.level if options.level == "auto" else options.level
-    return Listed(scene, product, grid, level, hint)
+    with Raster(next(iter(product.bands.values())).path) as raster:
+        return Listed(scene, product, grid, level, hint, COMPOSITE_TAG in raster.tags())
 
 
 @keeping_open()

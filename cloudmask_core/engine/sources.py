@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 # Rows and columns of a block, by the least number of planes. A larger one spends less on its halo.
 BLOCKS = {200: (192, 256), 40: (256, 512), 0: (384, 512)}
 READ_ROWS = 128
-NETWORK_PLANES = 30  # what a network's activations come to
+NETWORK_PLANES = 90  # what a network's activations come to
 MOST_VALUES = 150_000_000  # in the rows being read and the blocks being worked on, together
 
 type Work[T] = Callable[[Window, Planes, Array], T]  # given a block's place, planes and validity

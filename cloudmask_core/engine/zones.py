@@ -44,7 +44,11 @@ def identifiers(layer: Layer, field: str | None) -> list[str]:
         if "" in (texts := _texts(columns[name])):
             raise CloudmaskError(f"Feature {texts.index('') + 1} of {layer.name} has no {name}.")
         return texts
-    own = sorted(layer.fields, key=lambda n: (n.lower() not in USUAL_FIELDS, "id" not in n.lower()))
+    made_up = {"id"} if layer.name.lower().endswith((".kml", ".kmz")) else set()
+    own = sorted(
+        (n for n in layer.fields if n not in made_up),
+        key=lambda n: (n.lower() not in USUAL_FIELDS, "id" not in n.lower()),
+    )
     for name in (name for name in (*own, *columns) if columns[name].dtype.kind in "iuOU"):
         if "" not in (texts := _texts(columns[name])) and len(set(texts)) == len(texts):
             log.info("Zones are named by their %s; %s names another.", name, spell("id_field"))
@@ -89,7 +93,7 @@ class Zones:
         """Return the zones in a grid's CRS, as valid polygons."""
         if (key := (grid.crs and grid.crs.to_wkt(), grid.turns_to(0))) not in self._laid:
             bare = not (self._layer.files or self._layer.crs or grid.crs)
-            shapes = self._layer.shapes if bare else self._layer.shapes_in(grid)
+            shapes = self._layer.shapes if bare else self._layer.near(grid).shapes_in(grid)
             self._laid[key] = self._lay(shapes.copy(), abs(grid.transform.determinant) ** 0.5)
         return self._laid[key]
 

@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ from cloudmask_core.io.grid import Grid
 from cloudmask_core.io.point_tables import read_points
 from cloudmask_core.io.tables import TABLE_SUFFIXES
 
+FAR_DEGREES = 60  # of longitude
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -36,6 +39,18 @@ class Layer:
     native: bool = False  # its coordinates are in the CRS of whatever raster it is laid over
     ids: Array | None = None  # of the features, which a GeoPackage shows as the field `id_name`
     id_name: str = "fid"
+
+    def near(self, grid: Grid) -> Layer:
+        """Return the layer less the shapes too far from a grid's UTM zone to be shown in it."""
+        if not (self.crs and grid.crs and "UTM zone" in grid.crs.wkt) or self.crs == grid.crs:
+            return self
+        corners = np.nan_to_num(shapely.bounds(self.shapes)[:, :2])
+        with suppress(RasterioError), as_rasterio_errors():  # `shapes_in` will say why
+            (own,), _ = transform(grid.crs, "EPSG:4326", [grid.bounds[0]], [grid.bounds[1]])
+            theirs = np.array(transform(self.crs, "EPSG:4326", *corners.T)[0])
+            far = abs((theirs - own + 180) % 360 - 180) > FAR_DEGREES
+            return replace(self, shapes=np.where(far, None, self.shapes))  # type: ignore[call-overload]
+        return self
 
     def shapes_in(self, grid: Grid) -> Array:
         """Return the shapes in the grid's CRS."""

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from cloudmask_core.calling import job
+from cloudmask_core.declaring import spell
 from cloudmask_core.engine import resuming
 from cloudmask_core.engine.folders import failures_among, fill_folder, output_paths
 from cloudmask_core.engine.masker import settled
 from cloudmask_core.engine.tasks import run_tasks
+from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.files import existing
 from cloudmask_core.io.output import on_disk
 from cloudmask_core.io.stream import Progress
@@ -70,8 +72,12 @@ def apply_folder(options: ApplyFolder) -> ApplyFolderResult:
 
 
 def _masks(scenes: Sequence[str], options: ApplyFolder) -> Mapping[str, Path | None]:
-    if not options.mask or not (given := existing(options.mask)).is_dir():
-        return dict.fromkeys(scenes, existing(options.mask) if options.mask else None)
+    if not options.mask:
+        return dict.fromkeys(scenes)
+    if not (given := existing(options.mask)).is_dir():
+        raise CloudmaskError(
+            f"With many scenes, {spell('mask')} is a folder that has each one's NAME{MASK_ENDING}."
+        )
     return output_paths(scenes, given, MASK_ENDING, others=True)
 
 

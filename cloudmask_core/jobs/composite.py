@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
@@ -31,12 +30,12 @@ from cloudmask_core.io.stream import Progress, part_of
 from cloudmask_core.models.recipes import chosen_bands
 from cloudmask_core.options import Composite
 from cloudmask_core.scene.listing import every_scene
+from cloudmask_core.scene.metadata import COMPOSITE_TAG
 from cloudmask_core.sensors.missions import SURFACE_BANDS
 from cloudmask_core.timeseries.methods import METHODS
 
 log = logging.getLogger(__name__)
 
-METHOD_TAG = "CLOUDMASK_COMPOSITE"
 MASK_PARTS = 3  # a side of a coarse output's pixel, which is as fine as its masks need be
 
 
@@ -67,9 +66,7 @@ class CompositeResult:
 def composite(options: Composite) -> CompositeResult:
     """Write a Cloud Optimized GeoTIFF of the clear pixels, or NAME_YYYY-MM.tif for each month."""
     output, monthly = on_disk(options.output), options.every == "month"
-    ours = re.compile(rf"{re.escape(str(output.with_suffix('')))}(_\d{{4}}-\d\d)?\.(?i:tiff?)")
-    found = every_scene(options.scenes)
-    season = Season([s for s in found if not (ours.fullmatch(s) and _is_composite(s))], options)
+    season = Season(every_scene(options.scenes), options)
     if monthly or METHODS[options.method].dated:
         season.require_dates()
     season.require_placed()
@@ -113,7 +110,7 @@ def composite(options: Composite) -> CompositeResult:
 
 def _is_composite(path: str | Path) -> bool:
     with suppress(CloudmaskError), Raster(path) as raster:
-        return METHOD_TAG in raster.tags()
+        return COMPOSITE_TAG in raster.tags()
     return False
 
 
@@ -155,7 +152,7 @@ def _period(
         ) is not None:
             break
     levels = {scene.scene.level for day in days for scene in day} - {None}
-    tags = {METHOD_TAG: blend.method, "CLOUDMASK_OFFSET": "0"}
+    tags = {COMPOSITE_TAG: blend.method, "CLOUDMASK_OFFSET": "0"}
     tags |= {"CLOUDMASK_LEVEL": str(levels.pop()).upper()} if levels else {}
     tags["CLOUDMASK_DATES"] = " ".join(str(d[0].listed.date) for d in days if d[0].listed.date)
     with Outputs([]) as outputs:

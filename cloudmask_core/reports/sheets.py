@@ -14,6 +14,8 @@ def write_sheet(path: Path, rows: Iterable[Iterable[object]], missing: str = "un
 
 
 def _cell(value: object) -> object:
+    if isinstance(value, str) and value.removeprefix("-").isdecimal():
+        return value  # such as an identifier from OpenStreetMap
     if isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n")):
         return f"'{value}"  # or a spreadsheet would run it as a formula
     return round(value, 6) if isinstance(value, float) else value

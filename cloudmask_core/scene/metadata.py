@@ -17,6 +17,7 @@ from cloudmask_core.sensors.product import Product, Radiometry
 FIRST_BASELINE_WITH_OFFSET = 400
 BASELINE = re.compile(r"_N(\d{4})(?!\d)")
 OFFSET_TAG, MASKED_TAG = "CLOUDMASK_OFFSET", "CLOUDMASK_MASKED"
+COMPOSITE_TAG = "CLOUDMASK_COMPOSITE"
 THEIA = replace(Radiometry.uniform(0, "Theia's format"), zero_is_valid=True)
 
 

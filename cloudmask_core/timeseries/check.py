@@ -25,6 +25,7 @@ RISE, RISE_A_DAY = 170.0, 1.0
 ONE_SIDED = 1.6  # times that rise, where no date on the other side shows that it has passed
 REDDEST_HAZE = 1.2  # its rise in red, over that in blue; bare soil's is nearer 2
 SHADE = 0.68  # the most of its infrared that shaded ground keeps
+DIMMER = 0.85  # and of its red, which a shallow flood hardly lowers
 HALO = 3  # cells on either side that vote on haze; on shadow, it is one
 MAJORITY = 0.6
 HAZY, SHADED, PLAIN, SNOWY = 1, 2, 3, 4  # a cell's own vote; 0 is none
@@ -70,7 +71,7 @@ def _votes(own: Array, others: Array, days: Array) -> Array:
                 votes[y, x] = SNOWY if own[3, y, x] == Code.SNOW.value else 0
                 continue
             blue, red, nir = float(own[0, y, x]), float(own[1, y, x]), float(own[2, y, x])
-            haze, shaded, dates, sides = np.inf, True, 0, 0
+            haze, shaded, dates, sides, faded = np.inf, True, 0, 0, False
             for side in (-1, 1):
                 found, most, dimmed = 0, -np.inf, 0
                 for n in range(len(days)):
@@ -81,10 +82,11 @@ def _votes(own: Array, others: Array, days: Array) -> Array:
                         continue  # that date may lie in a shadow
                     rise, redder = blue - others[n, 0, y, x], red - its_red
                     # A flood or a fire takes the infrared, and leaves the red.
-                    if not (nir < 1.4 * red and nir < 0.7 * its_nir):
-                        white = rise - max(redder - REDDEST_HAZE * rise, 0)
+                    if not (nir < 1.8 * red and nir < 0.7 * its_nir):
+                        white = rise - 2 * max(redder - REDDEST_HAZE * rise, 0)
                         most = max(most, white / (RISE + RISE_A_DAY * abs(days[n])))
-                        dimmed += found < 2 and nir < SHADE * its_nir and redder < 0
+                        dimmed += found < 2 and nir < SHADE * its_nir and red < DIMMER * its_red
+                    faded = faded or (found == 0 and nir < DIMMER * its_nir)
                     found += 1
                     if found == NEAREST:
                         break
@@ -92,6 +94,7 @@ def _votes(own: Array, others: Array, days: Array) -> Array:
                     haze, dates, sides = min(haze, most), dates + found, sides + 1
                 shaded = shaded and found > 0 and dimmed == min(found, 2)
             if dates >= FEWEST_WITNESSES:
-                hazy = haze > (1 if sides == 2 else ONE_SIDED)
+                # With one side, a loss of infrared may be a harvest as well as a veil's shade.
+                hazy = haze > 1 if sides == 2 else haze > ONE_SIDED and not faded
                 votes[y, x] = HAZY if hazy else SHADED if shaded else PLAIN
     return votes
