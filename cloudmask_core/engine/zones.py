@@ -132,8 +132,10 @@ def clusters(boxes: Array, grid: Grid) -> list[tuple[Window, Array]]:
     """Return the window of each group of boxes that lie near one another, and their positions."""
     places, cell = np.flatnonzero(boxes[:, 2]), max(round(APART / grid.pixel_size), 1)
     snapped = np.hstack([boxes[places, :2] // cell, -(-boxes[places, 2:] // cell)])
-    distinct, which = np.unique(snapped, axis=0, return_inverse=True)
-    squares = shapely.box(*distinct.T)
+    _, first, which = np.unique(
+        snapped @ (1 << np.arange(0, 60, 15)), return_index=True, return_inverse=True
+    )
+    squares = shapely.box(*snapped[first].T)
     found = []
     for group in shapely.get_parts(shapely.union_all(squares)) if len(places) else ():
         members = places[shapely.contains(group, shapely.centroid(squares))[which]]

@@ -23,7 +23,7 @@ from cloudmask_core.io.output import PAGES, Outputs, on_disk
 from cloudmask_core.io.stream import Progress, part_of
 from cloudmask_core.io.vectors import read_layer
 from cloudmask_core.options import Series
-from cloudmask_core.reports.sheets import write_sheet
+from cloudmask_core.reports.sheets import cell, write_cells
 from cloudmask_core.scene.listing import every_scene
 from cloudmask_core.sensors.bands import band_in, split_names
 from cloudmask_core.timeseries.indices import INDICES
@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 COLUMNS = ("zone", "date", "scene", "clear_percent")
 WHOLE = "all"  # the zone where there are none
 MOST_VALUES = 100_000_000  # in a table
+ROWS_AT_ONCE = 50_000
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,8 @@ def series(options: Series) -> SeriesResult:
             days, means = _averaged(season, dated, task, part_of(options.progress, 0.6, 0.4))
             dates = sorted({date for s, date in dated.items() if season.uses[s].status != "failed"})
             table = _table(dates, means, len(zones.names), len(indices), options.min_clear)
-            rows = _rows(zones, dates, _scene_names(days, means), table)
-            write_sheet(path, chain([(*COLUMNS, *indices)], rows), missing="")
+            rows = _rows(zones, dates, days, means, table)
+            write_cells(path, chain([(*COLUMNS, *indices)], rows))
             if report:
                 from cloudmask_core.engine.curves import write_curves  # noqa: PLC0415
 
@@ -139,23 +140,33 @@ def _table(
     return table
 
 
-def _scene_names(days: Mapping[str, Day], means: Mapping[str, Means]) -> dict[str, tuple]:
-    """Return for each date the texts of its column, and which of them each zone has."""
-    found = {}
-    for date, day in days.items():
-        kinds, which = np.unique(means[date].met.T, axis=0, return_inverse=True)
-        names = np.array([scene.listed.product.name for scene in day])
-        found[date] = ["; ".join(names[kind]) for kind in kinds], which.astype(np.int16)
-    return found
+def _scene_names(day: Day, met: Array) -> Array:
+    """Return for each zone the names of the scenes that reach it."""
+    packed = np.packbits(met, axis=0).T.copy().view(f"V{-(-len(met) // 8)}").ravel()
+    _, first, which = np.unique(packed, return_index=True, return_inverse=True)
+    names = np.array([scene.listed.product.name for scene in day])
+    return np.array([cell("; ".join(names[met[:, zone]])) for zone in first], object)[which]
 
 
 def _rows(
-    zones: Zones, dates: Sequence[str], scenes: Mapping[str, tuple], table: Array
+    zones: Zones,
+    dates: Sequence[str],
+    days: Mapping[str, Day],
+    means: Mapping[str, Means],
+    table: Array,
 ) -> Iterator[list[object]]:
-    for number, (zone, own) in enumerate(zip(zones.names, table, strict=True)):
-        for date, (clear, *values) in zip(dates, own.tolist(), strict=True):
-            scene = scenes[date][0][scenes[date][1][number]] if date in scenes else ""
-            yield [zone, date, scene, round(clear, 2), *(v if v == v else None for v in values)]
+    scenes = {n: _scene_names(days[d], means[d].met) for n, d in enumerate(dates) if d in days}
+    step = max(ROWS_AT_ONCE // len(dates), 1)
+    for start in range(0, len(table), step):
+        some = np.s_[start : start + step]
+        values = table[some].astype(float).round(6)
+        values[..., 0] = values[..., 0].round(2)
+        rows = np.empty((*values.shape[:2], len(COLUMNS) - 1 + values.shape[2]), object)
+        rows[..., 0], rows[..., 1] = [[cell(name)] for name in zones.names[some]], dates
+        for number, names in scenes.items():
+            rows[:, number, 2] = names[some]
+        np.copyto(rows[..., 3:], values, where=~np.isnan(values))
+        yield from rows.reshape(-1, rows.shape[2]).tolist()
 
 
 def _warn_of_the_unseen(zones: Zones, means: Mapping[str, Means]) -> None:
