@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterable
+from functools import cache
 from typing import Any, NoReturn
 
 from cloudmask_core import __version__
@@ -32,6 +33,7 @@ class _MaskOfReference(argparse.Action):
         rows[-1].append(mask)
 
 
+@cache
 def build_parser() -> argparse.ArgumentParser:
     """Return the parser of every command. It gives the job's name as `job`."""
     parser = _Parser(prog="cloudmask", description="Cloud masks for Sentinel-2 and Landsat.")

@@ -20,7 +20,15 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 
 
 def run() -> None:
-    """Be the `cloudmask` process: tune it for one short job, run that, and exit."""
+    """Be the `cloudmask` process: run one job, and exit."""
+    tune()
+    status = main()
+    gc.freeze()  # which spares the last collection
+    sys.exit(status)
+
+
+def tune() -> None:
+    """Set a process up for short jobs."""
     # Jobs have threads of their own, and starting BLAS's threads would delay every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000)  # loading Numba makes many objects, and no garbage
@@ -29,9 +37,6 @@ def run() -> None:
         mallopt(M_MMAP_THRESHOLD, 32 << 20)
         mallopt(M_TRIM_THRESHOLD, 256 << 20)
         mallopt(M_ARENA_MAX, 1)
-    status = main()
-    gc.freeze()  # which spares the last collection
-    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -82,7 +82,7 @@ class Option:
 def option(kind: str, label: str, help: str, default: Any = None, **details: Any) -> Any:
     """Declare an option that has a default. `choices` may be plain words."""
     if isinstance(words := details.get("choices"), tuple):
-        details["choices"] = dict(zip(words, words))  # noqa: B905 - QGIS's Python may be 3.9
+        details["choices"] = dict(zip(words, words))
     return Option(kind, label, help, default, **details)
 
 
@@ -143,7 +143,8 @@ def spell(name: str, value: object = None) -> str:
         return name if value is None else f"{name}={value!r}"
     if caller == "form" and declared:
         shown = (declared.choices or {}).get(str(value), value)
-        return f'"{declared.label}"' + ("" if value is None else f' set to "{shown}"')
+        field = f'"{declared.label}"' + " (under Advanced)" * declared.advanced
+        return field + ("" if value is None else f' set to "{shown}"')
     return (flag_of(name, declared) or name.upper()) + ("" if value is None else f" {value}")
 
 

@@ -1,5 +1,7 @@
 """The one error that a user is meant to read."""
 
+from __future__ import annotations
+
 import re
 import sys
 from importlib.util import find_spec

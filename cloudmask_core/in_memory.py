@@ -138,7 +138,7 @@ class _Pixels(NamedTuple):
         whole, window = output_window(self.grid, options)
         codes, overview, classes = np.zeros(whole.crop(window).shape, np.uint8), None, {}
         with self.lent(label, planes) as scene, suppress(NoDataError):
-            masker = Masker(scene, options.but(pixel_size=self.grid.pixel_size))
+            masker = Masker.of(scene, options.but(pixel_size=self.grid.pixel_size))
             classes, wide = masker.classes, window
             if check:
                 wide = masker.whole.cover(

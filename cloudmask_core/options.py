@@ -52,11 +52,19 @@ LIBRARIES = (  # what the jobs import, the extras aside
 # Whoever starts the command may set this variable to a word of its own. The folders of unfinished
 # outputs then carry that word, and can be found after the process is killed.
 RUN_VARIABLE, STAGING_PREFIX = "CLOUDMASK_RUN", ".cloudmask-"
+SCRATCH_PREFIX = "cloudmask-"  # of the temporary folder that the plugin gives a process
+SCENE_FILES = (  # what a file picker offers
+    *("*.tif", "*.tiff", "*.jp2", "*.vrt", "*.img", "*.bsq", "*.bil", "*.bip", "*.dat", "*.zip"),
+    *("*.tar", "*.tar.gz", "*.tgz", "*.nc", "*.nc4", "*.dim", "*.json", "*.geojson", "*.safe"),
+    *("MTD_*.xml", "*_MTL.txt", "*_MTL.xml", "*_MTL.json"),
+)
 
 _SCENE = "A Sentinel-2, Landsat or HLS product, band files, a STAC item, a cube or a raster."
 _MASK = "A mask raster, or a product for its own: SCL, QA_PIXEL, HLS's Fmask or MAJA's CLM."
 _PHOTOS = "A folder with a folder of photos for each class, or a table or layer of file and class."
-_GROUPS = "Joined by +. " + "; ".join(f"{k}: {name}" for k, name in FEATURE_GROUPS.items())
+_GROUPS = "Letters, joined by + as in S+N. " + "; ".join(
+    f"{k}: {name}" for k, name in FEATURE_GROUPS.items()
+)
 _UNSET = ". If not set, "
 _LEGEND = (
     "What the values mean: a name, or a mapping such as 0=clear,1=cloud. It is never guessed, but "
@@ -117,7 +125,13 @@ USE_BANDS = _rare(
     "text", "Bands to use", f"To compute features from{_UNSET}{','.join(DEFAULT_BANDS)}."
 )
 FEATURES = option("text", "Feature groups", f"{_GROUPS}{_UNSET}{STACK_FEATURES}.")
-GROUPING = option("choice", "Flag", "The rest counts as clear.", "contaminated", choices=_GROUPINGS)
+GROUPING = option(
+    "choice",
+    "What counts as not clear",
+    "The rest counts as clear.",
+    "contaminated",
+    choices=_GROUPINGS,
+)
 CLASSIFIER = option(
     "choice",
     "Classifier",
@@ -186,7 +200,7 @@ class SceneOptions(RasterOptions):
 
     offset: str | int = option(
         "choice",
-        "Offset",
+        "ESA's +1000 offset",
         "Since 2022, ESA adds 1000 to every value. Planetary Computer, Earth Search's Collection 1 "
         "and Earth Engine's collections that are not HARMONIZED keep it. With many scenes, your "
         "choice applies to those whose own offset is not proved.",
@@ -535,15 +549,18 @@ class Train(StudyOptions):
     report: Path | None = _EXTRA_REPORT
 
 
-class Refine(SceneOptions):
+class Refine(AreaOptions):
     """Correct a model with a few drawn samples."""
 
     scene: Input | Sequence[Input] = required(SCENE, kw_only=False)
     labels: Input = required(LABELS, kw_only=False)
     output: Path = required(_output("Refined model", ".cloudmask"), kw_only=False)
     model: Path | None = MODEL.but(help=f"The model to correct{_UNSET}a bundled one.")
-    legend: str | None = LEGEND.but(label="Legend of the labels")
+    legend: str | None = LEGEND.but(label="Legend of the labels", advanced=True)
     field: str | None = FIELD
+    mask: Path | None = _output("Corrected mask", ".tif", "Also mask the scene with the new model.")
+    sensitivity: float = ModelOptions.declared["sensitivity"].but(advanced=True)
+    buffer: float = BUFFER.but(advanced=True)
 
 
 class Rank(StudyOptions):
@@ -609,16 +626,21 @@ class Compare(FlagOptions):
     )
     output: Path = required(REPORT, kw_only=False)
     legend: str | Sequence[str | None] | None = LEGEND.but(label="Legend of masks", many=True)  # type: ignore[assignment]
+    scenes: Input | Sequence[Input] | None = _SCENES.but(
+        label="Scenes, to show under the masks",
+        help=f"One for each reference{_UNSET}a product among the masks, or the scene by a mask.",
+        key="SCENE",
+    )
     names: str | Sequence[str] | None = option(
         "text", "Names", "Each mask's name in the report.", many=True, flag="--name"
     )
     grouping: str = GROUPING.but(
-        default="auto", choices={"auto": "What the reference can express", **_GROUPINGS}
+        default="auto", choices={"auto": "Automatic: as much as the reference marks", **_GROUPINGS}
     )
     field: str | None = FIELD
     table: Path | None = _output("Scores", ".csv", "Also write the scores as a table.")
     disagreement: Path | None = _output(
-        "Disagreement", ".tif", "Also write where the masks are wrong."
+        "Disagreement", ".tif", "Also write where they differ from the reference."
     )
 
 

@@ -1,5 +1,7 @@
 """A job's result in words, for the command and the plugin's log. Standard library only."""
 
+from __future__ import annotations
+
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -41,7 +43,7 @@ def with_spread(summary: Result, name: str) -> str:
 
 
 def _table(rows: Sequence[Sequence[object]]) -> list[str]:
-    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows)]
     return [
         "  ".join(f"{c!s:{'>' if i else '<'}{widths[i]}}" for i, c in enumerate(row))
         for row in rows
@@ -53,7 +55,7 @@ def _predict(result: Result) -> list[str]:
         return [percent(None if share is None else share / 100) for share in percentages.values()]
 
     names, polygons = result["percentages"], result["polygons"]
-    lines = _table(list(zip(names, shares(names), strict=True)))
+    lines = _table(list(zip(names, shares(names))))
     lines.append(f"(of the valid pixels; {result['nodata_percent']:.1f} % of all are nodata)")
     if len(polygons) > 1:
         lines += _table(
@@ -65,27 +67,28 @@ def _predict(result: Result) -> list[str]:
 def _apply_folder(result: Result) -> list[str]:
     kept = sum(scene["status"] == "kept" for scene in result["scenes"])
     counts = ("masked", result["masked"] - kept), ("kept", kept), ("failed", result["failed"])
-    return _table(counts)
+    return [*_table(counts), *failures(result)]
+
+
+def failures(result: Result) -> list[str]:
+    """Return lines on the scenes of many that failed, if any did."""
+    failed = [scene for scene in result["scenes"] if scene["error"]]
+    lines = [f"  {os.path.basename(scene['scene'])}: {scene['error']}" for scene in failed[:5]]
+    lines += [f"  and {len(failed) - 5:,} more."] * (len(failed) > 5)
+    return (
+        [f"{len(failed):,} of {len(result['scenes']):,} scenes failed:", *lines] if failed else []
+    )
 
 
 def _predict_folder(result: Result) -> list[str]:
     zones = [f"Each polygon's clear share: {result['zones']}"] if result["zones"] else []
-    return [
-        *_apply_folder(result),
-        f"Each scene's percentages or error: {result['summary']}",
-        *zones,
-    ]
+    return [f"Each scene's percentages: {result['summary']}", *zones, *_apply_folder(result)]
 
 
 def _uses(result: Result) -> list[str]:
     counts = Counter(scene["status"] for scene in result["scenes"])
-    failed = [
-        f"{os.path.basename(s['scene'])} failed: {s['error']}"
-        for s in result["scenes"]
-        if s["error"]
-    ]
-    lines = ["Scenes: " + ", ".join(f"{n:,} {status}" for status, n in counts.items()) + "."]
-    return lines + failed[:5] + ["..."] * (len(failed) > 5)
+    line = "Scenes: " + ", ".join(f"{n:,} {status}" for status, n in counts.items()) + "."
+    return [line, *failures(result)]
 
 
 def _series(result: Result) -> list[str]:

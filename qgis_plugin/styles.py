@@ -1,10 +1,12 @@
 """Styles for outputs, applied once QGIS has loaded them."""
 
+import json
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any
 
+import qgis.utils
 from qgis.core import (
     Qgis,
     QgsCategorizedSymbolRenderer,
@@ -26,22 +28,28 @@ from qgis.PyQt.QtGui import QColor
 from .core import codes, tr
 
 Classes = Mapping[Any, tuple[str, Sequence[int]]]  # each value's name and colour
+HALF = 128  # of full opacity
+MADE_WITH = "cloudmask/arguments"  # a custom property of a mask's layer
 
 
 class _Step(QgsProcessingLayerPostProcessorInterface):
-    def __init__(self, action: Callable[[Any], object]) -> None:
+    def __init__(self, action: Callable[[Any], object], last_words: Sequence[str]) -> None:
         super().__init__()
-        self._action = action
+        self._action, self._last_words = action, last_words
 
     def postProcessLayer(self, layer: Any, context: Any, feedback: Any) -> None:
         self._action(layer)
         layer.triggerRepaint()
+        for line in self._last_words:  # after QGIS has listed the results
+            feedback.pushWarning(line)
 
 
-def _once_loaded(context: Any, path: str, action: Callable[[Any], object]) -> None:
+def _once_loaded(
+    context: Any, path: str, action: Callable[[Any], object], last_words: Sequence[str] = ()
+) -> None:
     for name in context.layersToLoadOnCompletion():
-        if os.path.abspath(name) == path:
-            step = _Step(action)
+        if path in (name, os.path.abspath(name)):
+            step = _Step(action, last_words)
             context.layerToLoadOnCompletionDetails(name).setPostProcessor(step)
             sip.transferto(step, step)  # or Python collects it before QGIS calls it
 
@@ -59,13 +67,34 @@ def style_as_stored(context: Any, path: str) -> None:
     _once_loaded(context, path, lambda layer: layer.loadDefaultStyle())
 
 
-def style_classes(context: Any, path: str, classes: Classes) -> None:
+def _see_through(layer: Any, classes: Classes, clear: Container[int]) -> None:
     """Give a legend of only the real classes, where QGIS would list a whole colour table."""
     entries = [
-        QgsPalettedRasterRenderer.Class(int(code), QColor(*colour), tr(name))
+        QgsPalettedRasterRenderer.Class(
+            int(code), QColor(*colour, 0 if int(code) in clear else HALF), tr(name)
+        )
         for code, (name, colour) in classes.items()
     ]
-    _style(context, path, lambda provider: QgsPalettedRasterRenderer(provider, 1, entries))
+    layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, entries))
+
+
+def style_classes(context: Any, path: str, classes: Classes) -> None:
+    """Let the scene show through a raster whose 0 is clear."""
+    _once_loaded(context, path, lambda layer: _see_through(layer, classes, [0]))
+
+
+def style_mask(
+    context: Any, path: str, names: Mapping[str, str], made_with: Sequence[str] = ()
+) -> None:
+    """Let the scene show through a mask, and note the arguments that would make it again."""
+
+    def action(layer: Any) -> None:
+        classes = {code: (name, codes.CLASS_COLOURS[int(code)]) for code, name in names.items()}
+        _see_through(layer, classes, range(codes.Code.GROUND, 256))
+        if made_with:
+            layer.setCustomProperty(MADE_WITH, json.dumps(made_with))
+
+    _once_loaded(context, path, action)
 
 
 def style_polygons(context: Any, path: str, names: Sequence[str]) -> None:
@@ -95,25 +124,43 @@ def load_in_place_of(context: Any, named: str, paths: Sequence[str]) -> None:
     context.setLayersToLoadOnCompletion(layers)
 
 
+def _load_table(context: Any, path: str, title: str, types: Sequence[str]) -> Any:
+    options = ["type=csv", "geomType=none", "encoding=UTF-8", *(f"field={each}" for each in types)]
+    address = f"{QUrl.fromLocalFile(path).toEncoded().data().decode()}?{'&'.join(options)}"
+    context.temporaryLayerStore().addMapLayer(
+        layer := QgsVectorLayer(address, title, "delimitedtext")
+    )
+    details = QgsProcessingContext.LayerDetails(title, context.project(), "OUTPUT")
+    details.forceName = True
+    context.addLayerToLoadOnCompletion(layer.id(), details)
+    return layer
+
+
+def load_summary(context: Any, path: str, failures: Sequence[str]) -> None:
+    """Load a folder's summary, and tell of its failures as the last thing in the log."""
+
+    def warn(_: Any) -> None:
+        if failures and qgis.utils.iface:
+            text = tr("{} See the table Summary of masks.").format(failures[0].replace(":", "."))
+            qgis.utils.iface.messageBar().pushWarning("Cloudmask", text)
+
+    if context.project():
+        layer = _load_table(context, path, tr("Summary of masks"), ["date:date"])
+        _once_loaded(context, layer.id(), warn, failures)
+
+
 def load_series(context: Any, path: str, numbers: Sequence[str]) -> None:
     """Load a time series with its fields' types, and with its dates for the temporal controller."""
     if not context.project():
         return
     types = ["zone:text", "date:date", "scene:text", *(f"{name}:double" for name in numbers)]
-    query = "&".join(
-        ["type=csv", "geomType=none", "encoding=UTF-8", *(f"field={t}" for t in types)]
-    )
-    address = f"{QUrl.fromLocalFile(path).toEncoded().data().decode()}?{query}"
-    layer = QgsVectorLayer(address, tr("Time series"), "delimitedtext")
+    layer = _load_table(context, path, tr("Time series"), types)
     time = layer.temporalProperties()
     time.setMode(Qgis.VectorTemporalMode.FeatureDateTimeInstantFromField)
     time.setStartField("date")
     time.setDurationUnits(Qgis.TemporalUnit.Days)
     time.setFixedDuration(1)
     time.setIsActive(True)
-    context.temporaryLayerStore().addMapLayer(layer)
-    details = QgsProcessingContext.LayerDetails(layer.name(), context.project(), "OUTPUT")
-    context.addLayerToLoadOnCompletion(layer.id(), details)
 
 
 def style_uncertainty(context: Any, path: str) -> None:

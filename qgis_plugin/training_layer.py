@@ -19,6 +19,21 @@ from qgis.PyQt.QtCore import QStandardPaths
 from .core import codes, tr
 
 
+def start_drawing(iface: Any, hint: str) -> Any:
+    """Add a training layer, ready for its first polygon; None if it cannot be made."""
+    bar = iface.messageBar()
+    try:
+        layer = add_training_layer(QgsProject.instance().crs())
+    except OSError as error:
+        bar.pushCritical("Cloudmask", tr("Cannot make the layer: {}").format(error))
+        return None
+    iface.setActiveLayer(layer)
+    layer.startEditing()
+    iface.actionAddFeature().trigger()
+    bar.pushInfo("Cloudmask", f"{hint} " + tr("They are saved in {}.").format(layer.source()))
+    return layer
+
+
 def add_training_layer(crs: Any) -> Any:
     """Add a new GeoPackage to the project, in its folder or else the user's documents."""
     project = QgsProject.instance()

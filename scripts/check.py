@@ -1,4 +1,4 @@
-"""Build the environments of the core and of two QGIS versions, then run lint, types and tests.
+"""Build the environments of the core, two QGIS versions and Python 3.9; then run every check.
 
 Arguments go to pytest. Each environment is kept until what it was built from changes.
 """
@@ -11,7 +11,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 CORE, QGIS, OLDEST = ROOT / ".env-core", ROOT / ".env-qgis", ROOT / ".env-qgis-oldest"
+MACOS = ROOT / ".env-python39"
 BUILT_FROM = {
+    MACOS: ("environment-python39.yml",),
     CORE: ("environment.yml", "pyproject.toml"),
     QGIS: ("environment-qgis.yml",),
     OLDEST: ("environment-qgis-oldest.yml",),
@@ -23,7 +25,9 @@ def run(*command: str | Path) -> None:
     """Run a conda command, and stop if it fails."""
     variables = {"CLOUDMASK_BARE_QGIS": str(OLDEST), **os.environ, "CLOUDMASK_REQUIRE_QGIS": "1"}
     variables["CLOUDMASK_CONDA"] = str(command[0])
-    variables["CLOUDMASK_PYTHON"] = str(CORE / ("python.exe" if os.name == "nt" else "bin/python"))
+    python = "python.exe" if os.name == "nt" else "bin/python"
+    variables["CLOUDMASK_PYTHON"] = str(CORE / python)
+    variables["CLOUDMASK_OLDEST_PYTHON"] = str(MACOS / python)
     status = subprocess.call(command, cwd=ROOT, env=variables)
     if status and not (status == NO_TEST_CHOSEN and sys.argv[1:]):
         sys.exit(status)

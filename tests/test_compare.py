@@ -1,12 +1,13 @@
 import csv
 import re
+import shutil
 import warnings
 
 import numpy as np
 import pytest
 from affine import Affine
 from rasterio.warp import calculate_default_transform, reproject, transform, transform_geom
-from rasters import at, box, files_in, point, read, write_layer, write_mask
+from rasters import SIX_BANDS, at, box, files_in, point, read, write_layer, write_mask, write_safe
 from scipy import ndimage
 from sklearn import metrics
 
@@ -114,7 +115,7 @@ def test_the_disagreement_map_tells_some_masks_from_all(compare, tmp_path):
     truth, first, second = [5, 2, 2, 5, 2, 5, 5], [5, 2, 5, 2, 5, 5, 0], [6, 4, 5, 2, 2, 2, 5]
     result = compare([truth], [first], [second], disagreement=tmp_path / "d.tif")
     assert read(result.disagreement[0]).tolist() == [[0, 1, 2, 3, 4, 5, 255]]
-    assert result.classes[4][0] == "missed by some"
+    assert result.classes[4][0] == "flagged by the reference and some masks"
     assert list(result.ranking) == ["2.tif", "1.tif"]
 
 
@@ -241,3 +242,24 @@ def test_a_numbered_disagreement_map_replaces_only_our_own(tmp_path):
     write_mask(tmp_path / "d_2.tif", [[7]])
     with pytest.raises(CloudmaskError, match="did not write"):
         jobs.compare([mask, mask], [[mask], [mask]], tmp_path / "r.html", **options)
+
+
+def test_the_report_shows_the_scene_under_the_masks_and_names_its_product(
+    simulated, labels, scene, tmp_path
+):
+    def page(reference, masks, **options):
+        result = jobs.compare(reference, masks, tmp_path / "r.html", **options)
+        return result.scenes, (tmp_path / "r.html").read_text("utf-8")
+
+    mask = jobs.predict(scene, tmp_path / "m.tif").output
+    assert "over the imagery, give --scene" in page(labels, mask)[1]
+    assert page(labels, mask, scenes=scene)[1].count("image/jpeg") == 3
+    shutil.copy(scene, tmp_path)
+    assert page(labels, mask)[1].count("image/jpeg") == 3
+    bands = {band: (30, plane + 1000) for band, plane in zip(SIX_BANDS, simulated[0], strict=True)}
+    safe = write_safe(
+        tmp_path, bands | {"SCL": (30, np.where(simulated[1] < 4, 9, 4).astype("u1"))}
+    )
+    names, text = page(safe / "MTD_MSIL2A.xml", labels)
+    assert (names, text.count("image/jpeg")) == ([safe.name], 3)
+    assert "error" not in text

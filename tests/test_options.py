@@ -2,6 +2,7 @@
 
 import datetime
 import inspect
+from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +17,9 @@ from cloudmask_core.arguments import build_parser
 from cloudmask_core.declaring import CALLER, flag_of
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.grid import Grid
-from cloudmask_core.options import JOBS, SceneOptions
-from cloudmask_core.scene.finding import find_product
+from cloudmask_core.io.raster import RASTER_SUFFIXES
+from cloudmask_core.options import JOBS, SCENE_FILES, SceneOptions
+from cloudmask_core.scene.finding import FORMS, find_product
 from cloudmask_core.scene.scene import open_scene
 from cloudmask_core.sensors import missions
 from scripts.write_reference import reference
@@ -47,7 +49,11 @@ def test_inputs_come_first_and_an_unknown_keyword_is_refused(scene):
     [
         ("python", "^min_area must be", "give offset=-1000 for"),
         ("command", "^--min-area must be", "give --offset -1000 for"),
-        ("form", r'^"Smallest patch \(m²\)" must be', 'give "Offset" set to "-1000: baseline'),
+        (
+            "form",
+            r'^"Smallest patch \(m²\)" \(under Advanced\) must be',
+            'offset" set to "-1000: baseline',
+        ),
     ],
 )
 def test_errors_name_an_option_as_the_caller_does(
@@ -108,3 +114,10 @@ def test_a_scene_is_read_on_any_grid(tmp_path):
     degrees = Grid.measured(CRS.from_epsg(4326), around, 200, 1, None)
     (line,) = scene.read(["B02"], degrees)[0]
     assert (line[0], np.isnan(line[-1])) == (pytest.approx(0.12, abs=5e-4), True)
+
+
+def test_file_pickers_offer_every_form_that_is_read():
+    read = (form for form in FORMS if form.read.__name__ != "refuse")
+    for ending in {*RASTER_SUFFIXES, *(e for form in read for e in form.suffixes)} - {".zarr"}:
+        name = "MTD_MSIL2A.xml" if ending == ".xml" else f"x{ending}"
+        assert any(fnmatch(name.lower(), pattern.lower()) for pattern in SCENE_FILES), ending

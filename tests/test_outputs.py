@@ -93,3 +93,13 @@ def test_a_damaged_cache_or_none_at_all_stops_nothing(tmp_path):
 def test_large_limits_are_spelt_out(scene, labels, tmp_path):
     with pytest.raises(CloudmaskError, match="between 100 and 5000000, not 5000001"):
         jobs.train(scene, labels, tmp_path / "m", samples=5_000_001)
+
+
+def test_an_output_that_windows_holds_open_is_refused_before_the_work(scene, tmp_path, monkeypatch):
+    def refuse(path, target):
+        raise PermissionError(13, "Access is denied")
+
+    (held := tmp_path / "p.tif").write_text("shown in QGIS")
+    monkeypatch.setattr(type(held), "replace", refuse)
+    with pytest.raises(CloudmaskError, match=r"p\.tif .*remove its layer from QGIS"):
+        jobs.predict(scene, tmp_path / "m.tif", probabilities=held, progress=pytest.fail)

@@ -72,3 +72,11 @@ def test_uncertainty_is_the_lead_of_the_best_class_and_is_high_at_mistakes(
     np.testing.assert_allclose(doubt, 1 - first + second, atol=1e-5)
     wrong = codes.clip(3) != simulated[1].clip(3)
     assert doubt[wrong].mean() > 2 * doubt[~wrong].mean()
+
+
+def test_it_can_write_the_mask_of_the_new_model_too(salty, tmp_path):
+    outputs = {"output": tmp_path / "new", "mask": tmp_path / "new.tif"}
+    result = jobs.refine(salty[0], drawn(tmp_path, "ground"), buffer=30, **outputs)
+    expected = jobs.predict(salty[0], tmp_path / "m.tif", model=result.output, buffer=30).output
+    assert np.array_equal(read(result.mask), read(expected))
+    assert {"new.tif.aux.xml", "new"} < files_in(tmp_path)

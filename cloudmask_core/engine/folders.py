@@ -16,6 +16,7 @@ from cloudmask_core.io.files import PART_MARK
 from cloudmask_core.io.output import LONGEST_NAME
 from cloudmask_core.io.remote import identity, name_of, shown
 from cloudmask_core.scene.finding import SUFFIXES
+from cloudmask_core.sensors.safe import INSIDE_A_PRODUCT
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ def output_paths(
     """
     stems, paths, longest = {}, {}, LONGEST_NAME - len(f"_12345678{ending}")
     for scene in scenes:
-        inside = re.fullmatch(r"MTD_MSIL.*\.xml|manifest\.safe", name_of(scene), re.IGNORECASE)
+        inside = INSIDE_A_PRODUCT.fullmatch(name_of(scene))
         name = name_of(os.path.dirname(scene) if inside else scene)
         name, _, part = name.partition(PART_MARK)
         name = re.sub(f"({'|'.join(map(re.escape, SUFFIXES))})+$", "", name, flags=re.IGNORECASE)

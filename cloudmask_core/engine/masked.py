@@ -152,7 +152,7 @@ def mask_scene(
     """Open a scene with `bands` too, and mask it unless an earlier run left that in `work`."""
 
     def attempt(offset: str | int) -> Masked:
-        masker = Masker(listed.source, options.but(offset=offset), bands)
+        masker = Masker.of(listed.source, options.but(offset=offset), bands)
         if not isinstance(source := masker.source, SceneSource):
             raise CloudmaskError(f"{source.name} is a feature stack: give its scene.")
         margin = across.margin(masker.whole, options.buffer)

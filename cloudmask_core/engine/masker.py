@@ -40,11 +40,8 @@ Writer = Callable[[Array, Window], None]  # given probabilities and their place
 class Masker:
     """The mask lies on `grid`, a `window` of the scene's `whole`. It has the codes of `classes`."""
 
-    def __init__(self, scene: SceneName, options: AreaOptions, also: Sequence[str] = ()) -> None:
-        """`also` are bands that the caller will read, whose radiometry is settled with the rest."""
-        self._options = options
-        opener = partial(open_with_model, scene, options.model, options, also=also)
-        self.model_path, self._model, self.source = whichever_offset(opener)
+    def __init__(self, path: Path, model: Model, source: Source, options: AreaOptions) -> None:
+        self.model_path, self._model, self.source, self._options = path, model, source, options
         self.whole, self.window = output_window(self.source.grid, options)
         self.grid = self.whole.crop(self.window)
         self._cleanup = Cleanup(self.grid.pixel_metres, options.buffer, options.min_area)
@@ -52,6 +49,12 @@ class Masker:
         self.tags = {**self.source.tags, MODEL_TAG: self.model_path.name}
         self.bands = self._model.recipe.bands
         self.files = [*self.source.files, self.model_path]
+
+    @classmethod
+    def of(cls, scene: SceneName, options: AreaOptions, also: Sequence[str] = ()) -> Masker:
+        """Open a scene. `also` are bands that the caller will read, and so needs the offset of."""
+        opener = partial(open_with_model, scene, options.model, options, also=also)
+        return cls(*whichever_offset(opener), options)
 
     def within(self, window: Window, progress: Progress, overview: Overview) -> Masker:
         """Return the masker of another window, which fills an overview as it goes."""

@@ -1,6 +1,7 @@
 """Names of inputs: paths, addresses and GDAL's own."""
 
 import os
+import sys
 import uuid
 from collections.abc import Collection, Iterable
 from os import PathLike
@@ -18,6 +19,7 @@ PathName = str | PathLike[str]
 
 LAYER_MARK = "|layername="  # QGIS's way to name one layer of a file
 PART_MARK = "|scene="  # and ours, to name one date of a cube or one item of a collection
+LONGEST_WINDOWS_PATH, SAFE_DEPTH = 259, 85  # a band's path is so much longer than the XML's
 LENT_PREFIX = "/vsiopen/"  # of the name that a caller's open dataset goes by
 LENT: WeakValueDictionary[str, Any] = WeakValueDictionary()
 
@@ -73,3 +75,8 @@ def check_encoding(path: PathName) -> None:
         str(path).encode()
     except UnicodeEncodeError:
         raise CloudmaskError(f"The path {path} is not in UTF-8: rename it.") from None
+
+
+def too_deep(metadata: PathName) -> bool:
+    """Whether Windows may be unable to reach the bands of a SAFE, given its XML file."""
+    return sys.platform == "win32" and len(str(metadata)) > LONGEST_WINDOWS_PATH - SAFE_DEPTH

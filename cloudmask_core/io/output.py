@@ -63,6 +63,11 @@ class Outputs(ExitStack):
             raise CloudmaskError(f"{path} is given for two outputs: choose another name for one.")
         if final.exists() and any(map(final.samefile, files_behind(self._inputs))):
             raise CloudmaskError(f"The output {path} is also an input: choose another name.")
+        try:
+            if final.exists():
+                final.replace(final)  # which Windows refuses while a program has the file open
+        except OSError as error:
+            raise _held_open(final, error) from error
         return final
 
     def add_raster(self, path: PathName) -> Path:
@@ -101,14 +106,19 @@ def is_ours(path: Path) -> bool:
     return False
 
 
+def _held_open(path: Path, error: OSError) -> CloudmaskError:
+    return CloudmaskError(
+        f"Cannot replace {path} ({error.strerror}): close it, or remove its layer from QGIS, or "
+        "choose another name."
+    )
+
+
 def publish(staged: Path, final: Path) -> None:
     """Move a finished file to its name, with the files that describe it."""
     try:
         staged.replace(final)
     except OSError as error:
-        raise CloudmaskError(
-            f"Cannot replace {final} ({error.strerror}): close it, or choose another name."
-        ) from error
+        raise _held_open(final, error) from error
     for suffix in SIDECARS:
         if (sidecar := Path(f"{staged}{suffix}")).exists():
             sidecar.replace(f"{final}{suffix}")

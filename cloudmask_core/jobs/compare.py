@@ -11,6 +11,7 @@ import numpy as np
 
 from cloudmask_core.calling import job
 from cloudmask_core.declaring import spell
+from cloudmask_core.engine.closeups import closeups, scene_behind
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.files import PathName
 from cloudmask_core.io.lists import listed, one_each
@@ -25,6 +26,7 @@ from cloudmask_core.masks.legends import Legend
 from cloudmask_core.masks.tally import NO_VERDICT
 from cloudmask_core.options import Compare
 from cloudmask_core.reports.comparison import Comparison, verdict_classes
+from cloudmask_core.sensors.safe import INSIDE_A_PRODUCT
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +64,8 @@ def compare(options: Compare) -> CompareResult:
     rows = _by_scene(options.masks, len(references))
     own = one_each(options.reference_legend, references, "reference_legend", "references")
     legends = _masker_legends(options.legend, rows)
-    with Outputs([]) as outputs:
+    imagery, places = one_each(options.scenes, references, "scenes", "references"), []
+    with Outputs(imagery) as outputs:
         # Everything is opened twice, so that a fault in the last scene is found before the work.
         reference_legends, mask_legends = [], []
         for source, text, row in zip(references, own, rows, strict=True):
@@ -101,6 +104,8 @@ def compare(options: Compare) -> CompareResult:
                 )
                 step = part_of(options.progress, number / len(rows), 1 / len(rows))
                 counted.append(overlay.count(file, step))
+                scene = scene_behind([*row, source], imagery[number], options.pixel_size)
+                places.append(closeups(overlay, counted[-1].pictures, scene) if scene else [])
 
         tallies = np.stack([scene.tallies for scene in counted], axis=1)
         maskers = [
@@ -112,7 +117,15 @@ def compare(options: Compare) -> CompareResult:
         scored = maskers[0].pool.total
         share = scored / sum(scene.labelled for scene in counted)
         comparison = Comparison(
-            scenes, reference_legends, maskers, group, options.buffer, notes, pictures, share
+            scenes,
+            reference_legends,
+            maskers,
+            group,
+            options.buffer,
+            notes,
+            pictures,
+            places,
+            share,
         )
         comparison.write_page(report)
         if sheet:
@@ -176,6 +189,7 @@ def _titles(
 def _distinct(sources: Sequence[PathName]) -> list[str]:
     """Name files by their names, or by their folders too where those are the same."""
     paths = [Path(os.path.abspath(shown(str(source)))) for source in sources]
+    paths = [path.parent if INSIDE_A_PRODUCT.fullmatch(path.name) else path for path in paths]
     names = [path.name for path in paths]
     return _unique(
         names if len(set(names)) == len(names) else ["/".join(p.parts[-2:]) for p in paths]

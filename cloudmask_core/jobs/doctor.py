@@ -1,7 +1,9 @@
 """`doctor`: is this environment able to run the jobs?"""
 
 import logging
+import os
 import platform
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -28,11 +30,18 @@ class DoctorResult:
 def doctor(*, progress: Callable[[float], None] = lambda _: None) -> DoctorResult:
     """Load each library, then run the jobs on a simulated scene, which compiles the kernels."""
     versions = {"cloudmask": __version__, "python": platform.python_version()}
+    versions |= {"system": platform.platform(), "cores": str(os.cpu_count())}
+    faults = []
     for name in LIBRARIES:
         try:
             versions[name] = import_module(name).__version__
         except Exception as error:
-            raise CloudmaskError(f"{sys.executable} cannot load {name}: {error}") from error
+            faults.append(f"{name}: {error}")
+    if faults:
+        found = "; ".join(f"{name} {version}" for name, version in versions.items())
+        raise CloudmaskError(f"{sys.executable} cannot load {'; '.join(faults)}. It has {found}.")
+    rasterio, llvm = import_module("rasterio"), import_module("llvmlite.binding")
+    versions |= {"gdal": rasterio.__gdal_version__, "processor": llvm.get_host_cpu_name()}
     if find_spec("torch"):  # which must not be loaded beside XGBoost; the ResNet's child tries it
         versions["torch"] = metadata.version("torch")
     log.info("Trying the jobs on a simulated scene.")
@@ -63,6 +72,8 @@ def _steps(folder: Path, deep: bool) -> list[Callable[[], object]]:
         lambda: jobs.predict(scene, mask, resolution=10, probabilities=folder / "p.tif"),
         lambda: jobs.predict(scene, mask, buffer=30, min_area=2000),
         lambda: jobs.compare(labels, mask, folder / "report.html", reference_legend="cloudmask"),
+        lambda: jobs.composite(scene, folder / "composite.tif"),
+        lambda: jobs.series(shutil.copy(scene, folder / "20210601.tif"), folder / "series.csv"),
         lambda: train("xgboost", "S+B+G+M+C"),
         lambda: train("rf", "S"),
         lambda: train("svm", "S"),

@@ -43,7 +43,7 @@ class PredictResult:
 @job(Predict)
 def predict(options: Predict) -> PredictResult:
     """Write a scene's mask on its own grid, or on one of `resolution` metres."""
-    return written(Masker(options.scene, options), options)
+    return written(Masker.of(options.scene, options), options)
 
 
 def written(masker: Masker | Finished, options: Predict) -> PredictResult:

@@ -1,22 +1,26 @@
 """`refine`: a model and a few samples drawn over its mistakes to a corrected model."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import cast
 
 import numpy as np
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.calling import job
-from cloudmask_core.engine.masker import open_with_model
+from cloudmask_core.engine.either import whichever_offset
+from cloudmask_core.engine.masker import Masker, open_with_model
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.output import Outputs
+from cloudmask_core.io.raster import keeping_open
 from cloudmask_core.io.stream import part_of
+from cloudmask_core.jobs.predict import written
 from cloudmask_core.masks.codes import Code, Meaning
 from cloudmask_core.masks.legends import meaning_of, name_of
 from cloudmask_core.models.model import Model, save_model
 from cloudmask_core.models.recipes import with_groups
 from cloudmask_core.models.refinement import Refinement
-from cloudmask_core.options import Refine
+from cloudmask_core.options import AreaOptions, Predict, Refine
 from cloudmask_core.training.pairing import Pair, pair_up, skipped
 from cloudmask_core.training.samples import draw_samples, gather
 from cloudmask_core.training.study import Table
@@ -35,22 +39,27 @@ class RefineResult:
     right_before: dict[str, float]
     right_after: dict[str, float]
     skipped: dict[str, int]
+    mask: str | None = None
+    classes: dict[int, str] | None = None  # of the mask
 
 
 @job(Refine)
+@keeping_open()
 def refine(options: Refine) -> RefineResult:
     """Write a model that gives the drawn classes to pixels like the drawn ones, and keeps the rest.
 
     `labels` are polygons, points or a raster, and may hold only one class. With no `model`, the
     bundled one that suits the scene is refined. A refined model can be refined again.
     """
-    origin, base, source = open_with_model(options.scene, options.model, options, _ready)
+    opener = partial(open_with_model, options.scene, options.model, options, _ready)
+    origin, base, source = whichever_offset(opener)
     (pair,) = pair_up([source], [options.labels], options.legend, options.field)
     with Outputs([*pair.files, origin]) as outputs:
         path = outputs.add(options.output)
+        mask = outputs.add_raster(options.mask) if options.mask else None
         kinds = sorted(pair.legend.meanings, key=int.bit_count, reverse=True)
         samples, _ = draw_samples([pair], kinds, SAMPLES, np.random.default_rng(0))
-        recipe, step = base.recipe, part_of(options.progress, 0, 0.9)
+        recipe, step = base.recipe, part_of(options.progress, 0, 0.4 if mask else 0.9)
         planes, usable = gather([source], recipe, samples, step)
         if not usable.any():
             raise CloudmaskError(f"The labels of {source.name} lie only on its nodata.")
@@ -71,6 +80,12 @@ def refine(options: Refine) -> RefineResult:
         ]
         provenance = {**base.provenance, "refined_on": history}
         save_model(refined := replace(base, refinement=refinement, provenance=provenance), path)
+        if mask:
+            given = options.but(progress=part_of(options.progress, 0.4, 0.6)).values_for(
+                AreaOptions
+            )
+            masking = Predict(options.scene, mask, **given)
+            classes = written(Masker(path, refined, source, masking), masking).classes
     options.progress(1)
     members = {name_of(kind): meanings == kind for kind in np.unique(meanings).tolist()}
 
@@ -80,8 +95,9 @@ def refine(options: Refine) -> RefineResult:
 
     counts = {name: int(inside.sum()) for name, inside in members.items()}
     after = table.predict(refined, usable)
+    scores = counts, right(before), right(after), skipped([pair], usable)
     return RefineResult(
-        outputs.final(path), counts, right(before), right(after), skipped([pair], usable)
+        outputs.final(path), *scores, outputs.final_if(mask), classes if mask else None
     )
 
 

@@ -51,7 +51,7 @@ class Overlay:
             self._points = None
         self.grid = _shared_grid(reference, masks)
         self._flagger = Flagger(self.grid, grouping, buffer)
-        self._step = -(-max(self.grid.width, self.grid.height) // PICTURE_SIDE)
+        self.step = -(-max(self.grid.width, self.grid.height) // PICTURE_SIDE)
 
     def count(self, disagreement: Any, progress: Progress) -> Counted:
         """Count over the pixels valid in all; write the verdicts to an open raster, if given."""
@@ -78,6 +78,12 @@ class Overlay:
         picture = np.concatenate(pictures, axis=1)
         picture = self._with_dots(self._points, picture) if self._points else picture
         return Counted(tallies, picture, labelled)
+
+    def planes(self, window: Window) -> Array:
+        """Return the flagged meanings in a window: the reference's, and each mask's."""
+        return np.stack(
+            [self._flagger.read(e.read_on, window) for e in (self._reference, *self._masks)]
+        )
 
     def _check_share(self, scored: int, labelled: int) -> None:
         """Refuse a sliver. A small mask that lies within a large reference is none."""
@@ -107,7 +113,7 @@ class Overlay:
             for mask in masks:
                 reference *= mask != NONE
             tallies = [tally(reference.ravel(), mask.ravel()) for mask in masks]
-        thinned = np.s_[-strip.row_off % self._step :: self._step, :: self._step]
+        thinned = np.s_[-strip.row_off % self.step :: self.step, :: self.step]
         pictures = np.stack([plane[thinned] for plane in (reference, *masks)])
         counted = Counted(np.stack(tallies), pictures, labelled)
         return counted, verdicts(reference, masks) if judge else None
@@ -121,7 +127,7 @@ class Overlay:
         rows, columns, meanings = self._flagged(points, self.grid)
         height, width = pictures.shape[1:]
         for dy, dx in np.ndindex(2 * DOT + 1, 2 * DOT + 1):
-            y, x = rows // self._step + dy - DOT, columns // self._step + dx - DOT
+            y, x = rows // self.step + dy - DOT, columns // self.step + dx - DOT
             pictures[0, y.clip(0, height - 1), x.clip(0, width - 1)] = meanings
         return pictures
 

@@ -3,19 +3,23 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from cloudmask_core.arrays import Array
+from cloudmask_core.declaring import spell
 from cloudmask_core.io.output import Classes
 from cloudmask_core.masks import tally
 from cloudmask_core.masks.comparison import MaskerScores, headline, ranked
 from cloudmask_core.masks.groupings import FLAG, Grouping
 from cloudmask_core.masks.legends import NONE, Legend
 from cloudmask_core.masks.scores import Scores
+from cloudmask_core.reports.imagery import outlined, true_colour
 from cloudmask_core.reports.page import (
     Html,
     class_figure,
+    figure,
     key,
     score_tables,
     table,
@@ -26,21 +30,30 @@ from cloudmask_core.reports.sheets import write_sheet
 from cloudmask_core.summaries import FIGURES, OVERALL, figure_text, percent
 
 COLUMNS = ("mask", "legend", "scene", "comparison", "class", "pixels", *FIGURES)
+CLOSEUP, MOST_CLOSEUPS, OUTLINE = 560, 120, (255, 0, 200)  # pixels; pictures in a page
 COUNTS = ("true_positives", "false_positives", "false_negatives")
 
 
 def verdict_classes(grouping: Grouping, masks: int) -> Classes:
     """Return the names and colours of a disagreement raster's values."""
-    every = " by every mask" if masks > 1 else ""
+    every = "every mask" if masks > 1 else "the mask"
     classes = {
         tally.AGREED_CLEAR: (f"agreed: {grouping.rest}", (255, 255, 255)),
         tally.AGREED_FLAGGED: (f"agreed: {grouping.flagged}", (165, 170, 178)),
-        tally.MISSED: (f"missed{every}", (213, 60, 30)),
-        tally.FALSE_ALARM: (f"wrongly flagged{every}", (20, 100, 200)),
-        tally.MISSED_BY_SOME: ("missed by some", (250, 175, 130)),
-        tally.FALSE_IN_SOME: ("wrongly flagged by some", (140, 200, 245)),
+        tally.MISSED: ("flagged by the reference alone", (213, 60, 30)),
+        tally.FALSE_ALARM: (f"flagged by {every}, not the reference", (20, 100, 200)),
+        tally.MISSED_BY_SOME: ("flagged by the reference and some masks", (250, 175, 130)),
+        tally.FALSE_IN_SOME: ("flagged by some masks, not the reference", (140, 200, 245)),
     }
     return {code: c for code, c in classes.items() if masks > 1 or code < tally.MISSED_BY_SOME}
+
+
+class Closeup(NamedTuple):
+    """A place, its red, green and blue, and the flagged meanings of the reference and each mask."""
+
+    place: str
+    colours: Array
+    planes: Array
 
 
 @dataclass(frozen=True)
@@ -54,12 +67,13 @@ class Comparison:
     buffer: float
     notes: Sequence[str]
     pictures: Sequence[Array]
+    closeups: Sequence[Sequence[Closeup]]
     scored_share: float
 
     def write_page(self, path: Path) -> None:
         """Write the HTML report."""
         by_scene = self._by_scene() if len(self.scenes) > 1 else ()
-        parts = *self._ranking(), *by_scene, *self._pictures(), *self._matrices()
+        parts = *self._ranking(), *by_scene, *self._closeups(), *self._pictures(), *self._matrices()
         write_page(path, "Comparison of masks", parts)
 
     def write_table(self, path: Path) -> None:
@@ -119,6 +133,29 @@ class Comparison:
             ]
             yield table(["scene", *(m.name for m in self.maskers)], rows, FIGURES[name])
 
+    def _closeups(self) -> Iterator[Html]:
+        yield tag("h2", "Where they disagree most")
+        if not any(self.closeups):
+            yield tag(
+                "p", f"To see the masks over the imagery, give {spell('scenes')}.", class_="note"
+            )
+        names = ["reference", *(masker.name for masker in self.maskers)]
+        most = max(MOST_CLOSEUPS // len(names) // len(self.scenes), 1)
+        for scene, places in zip(self.scenes, self.closeups, strict=True):
+            for place, colours, planes in places[:most]:
+                white = float(np.clip(np.nanpercentile(colours, 80), 0.25, 0.8))
+                image = true_colour(colours, white, CLOSEUP)
+                figures = [
+                    figure(
+                        outlined(image, plane & FLAG > 0, OUTLINE),
+                        f"{name}: {self.grouping.flagged}",
+                        "jpeg",
+                    )
+                    for plane, name in zip(planes, names, strict=True)
+                ]
+                yield tag("h3", f"{scene}, around {place}")
+                yield tag("div", figure(image, "the scene", "jpeg"), *figures, class_="large")
+
     def _pictures(self) -> Iterator[Html]:
         two, verdicts = self.grouping.palette, verdict_classes(self.grouping, 1)
         yield from (tag("h2", "Pictures"), key(two), key(verdicts))
@@ -127,13 +164,13 @@ class Comparison:
             flags = np.where(planes == NONE, np.uint8(tally.NO_VERDICT), planes & FLAG)
             yield tag("h3", scene)
             yield tag("div", *(class_figure(f, two, n) for f, n in zip(flags, names, strict=True)))
-            errors = [
+            differences = [
                 class_figure(
-                    tally.verdicts(planes[0] * (plane > 0), [plane]), verdicts, f"{n}: errors"
+                    tally.verdicts(planes[0] * (plane > 0), [plane]), verdicts, f"{n}: differences"
                 )
                 for plane, n in zip(planes[1:], names[1:], strict=True)
             ]
-            yield tag("div", tag("figure"), *errors)
+            yield tag("div", tag("figure"), *differences)
 
     def _matrices(self) -> Iterator[Html]:
         yield tag("h2", "Confusion matrices")

@@ -3,7 +3,7 @@
 import base64
 import html
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,7 @@ h2 { margin-top: 1.8em; border-bottom: 1px solid #d5dbe3 }
 table { border-collapse: collapse; margin: .5em 2.5em .8em 0; display: inline-table;
   vertical-align: top }
 th, td { padding: .25em .7em; text-align: right; border-bottom: 1px solid #e4e8ee }
-th { background: #f2f5f9; max-width: 8em; overflow-wrap: break-word }
+th { background: #f2f5f9; max-width: 8em; overflow-wrap: anywhere; word-wrap: break-word }
  td:first-child, th:first-child { text-align: left }
 caption { text-align: left; color: #566; padding-bottom: .3em }
 figure { display: inline-block; margin: 0 .8em .8em 0; width: 17.5em; vertical-align: top }
@@ -32,6 +32,7 @@ i { display: inline-block; width: .9em; height: .9em; margin: 0 .3em -.1em 0;
   border: 1px solid #888 } .key { margin-right: 1.2em; white-space: nowrap }
 .bar { width: 16em } .bar div { height: .9em; background: #3b7ec0 }
 .sheet figure { width: 11.6em } .sheet img { image-rendering: auto }
+.large figure { width: 48% } .large img { image-rendering: auto }
 .sheet figcaption { font-size: .8em }
 svg { width: 44em; font-size: 11px; text-anchor: middle } polyline { stroke-width: 2 }
 svg.wide { width: 100% } h3 { margin: 1em 0 0 } h3 small { font-weight: normal; margin-left: 1em }
@@ -53,8 +54,15 @@ def tag(name: str, /, *children: object, **attributes: str) -> Html:
 def table(head: Sequence[object], rows: Iterable[Sequence[object]], caption: str = "") -> Html:
     """Return a table."""
     lines = [tag("tr", *(tag("td", cell) for cell in row)) for row in rows]
-    top = tag("tr", *(tag("th", cell) for cell in head))
+    top = tag("tr", *(tag("th", *_breakable(cell)) for cell in head))
     return tag("table", tag("caption", caption), top, *lines)
+
+
+def _breakable(cell: object) -> Iterator[object]:
+    """Let a long name break after an underscore, or it would run into the next."""
+    first, *others = [cell] if isinstance(cell, Html) else str(cell).split("_")
+    yield first
+    yield from (part for word in others for part in (Html("_<wbr>"), word))
 
 
 def score_tables(scores: Scores) -> Html:
@@ -80,7 +88,7 @@ def bar(share: float) -> Html:
 
 def figure(image: Image.Image, caption: str, kind: str = "png") -> Html:
     """Return a picture that is embedded in the page."""
-    image.save(buffer := io.BytesIO(), kind)
+    image.save(buffer := io.BytesIO(), kind, subsampling=0)  # which keeps thin lines sharp
     source = f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
     return tag("figure", tag("img", src=source, alt=caption), tag("figcaption", caption))
 

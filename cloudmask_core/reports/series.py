@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from cloudmask_core.arrays import Array, Planes
+from cloudmask_core.reports.imagery import true_colour
 from cloudmask_core.reports.page import Html, figure, tag
 
 WIDTH, HEIGHT, LEFT, TOP, BELOW = 900, 190, 42, 8, 34
@@ -78,13 +79,8 @@ def _months(first: int, last: int) -> Iterator[datetime.date]:
 
 def thumbnail(colours: Planes, hidden: Array, outlines: Array, caption: str) -> Html:
     """Return red, green and blue, with a dot pattern on `hidden` and lines (x0, y0, x1, y1)."""
-    shown = 255 * (np.nan_to_num(colours) / WHITE).clip(0, 1) ** 0.6
-    scale = THUMBNAIL / max(hidden.shape)
-    size = max(round(hidden.shape[1] * scale), 1), max(round(hidden.shape[0] * scale), 1)
-    image = Image.fromarray(shown.astype(np.uint8).transpose(1, 2, 0)).resize(
-        size, Image.Resampling.BILINEAR
-    )
-    pixels, covered = np.array(image), np.array(Image.fromarray(hidden).resize(size))
+    image, scale = true_colour(colours, WHITE, THUMBNAIL), THUMBNAIL / max(hidden.shape)
+    pixels, covered = np.array(image), np.array(Image.fromarray(hidden).resize(image.size))
     pixels[covered & (np.indices(covered.shape) % 8 < 2).all(axis=0)] = HIDDEN
     pen = ImageDraw.Draw(image := Image.fromarray(pixels))
     for line in (outlines * scale).tolist():

@@ -13,6 +13,7 @@ from rasterio.warp import Resampling, reproject
 from cloudmask_core.arrays import Planes
 from cloudmask_core.declaring import spell
 from cloudmask_core.errors import CloudmaskError, OffsetUnknownError
+from cloudmask_core.io.files import too_deep
 from cloudmask_core.io.grid import Grid, tiles
 from cloudmask_core.io.raster import Raster
 from cloudmask_core.io.taps import area_taps, smooth_taps
@@ -120,6 +121,8 @@ def check_bands(product: Product, bands: Sequence[str], stand_ins: bool = True) 
             f"it has {', '.join(sorted(product.bands)) or 'no band image'}."
             + f" If it is Landsat 8 or 9, give {spell('sensor', 'landsat')}."
             * (missing == [NIR] and RED_EDGE in product.bands)
+            + " Its files' paths may pass Windows' limit of 260 characters: move it nearer the "
+            "drive's root, or give its zip." * any(map(too_deep, product.other_files))
         )
 
 

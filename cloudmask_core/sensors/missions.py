@@ -4,6 +4,8 @@ A role is spelt as the Sentinel-2 band that plays it, since users, model files a
 bands by those names. Nothing outside this package knows the numbers.
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import NamedTuple
 

@@ -16,6 +16,7 @@ from cloudmask_core.sensors.identity import date_in
 from cloudmask_core.sensors.missions import CIRRUS, QUALITY_LEGENDS, ROLES, SCL
 from cloudmask_core.sensors.product import BandFile, Product, Quality, Radiometry
 
+INSIDE_A_PRODUCT = re.compile(r"MTD_MSIL.*\.xml|manifest\.safe", re.IGNORECASE)  # and stand for it
 METADATA = re.compile(r"MTD_MSIL(1C|2A)\.xml", re.IGNORECASE)
 MAX_XML_BYTES = 16 << 20
 

@@ -5,6 +5,7 @@ from .applyfolder import ApplyFolder
 from .binarize import Binarize
 from .compare import Compare
 from .composite import Composite
+from .doctor import Doctor
 from .features import Features
 from .polygons import Polygons
 from .predict import Predict
@@ -20,6 +21,6 @@ from .train import Train
 
 ALGORITHMS = (
     *(Setup, Predict, PredictFolder, Apply, ApplyFolder, Binarize, Polygons, Compare),
-    *(Series, Composite),
+    *(Series, Composite, Doctor),
     *(Refine, Train, Rank, Features, SkyTrain, SkyClassify, SkyEvaluate),
 )

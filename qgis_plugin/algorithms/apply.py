@@ -16,8 +16,8 @@ class Apply(Algorithm):
         """Return the name in the Toolbox."""
         return tr("Apply a mask to a scene")
 
-    def shortHelpString(self) -> str:
-        """Return the help beside the form."""
+    def about(self) -> str:
+        """Return what it does."""
         return tr(
             "Copies a scene with its contaminated pixels as nodata. With no mask, it makes one "
             "first. Band names, values, data "

@@ -1,5 +1,7 @@
 """`cloudmask:applyfolder`."""
 
+from __future__ import annotations
+
 from qgis.core import QgsProcessingOutputMultipleLayers
 
 from ..core import tr
@@ -18,8 +20,8 @@ class ApplyFolder(OnManyScenes):
         """Return the name in the Toolbox."""
         return tr("Apply masks to many scenes")
 
-    def shortHelpString(self) -> str:
-        """Return the help beside the form."""
+    def about(self) -> str:
+        """Return what it does."""
         return tr(
             "Copies each scene into a folder, with its cloud and shadow as nodata.\nA scene that "
             "fails is named in the log, and the rest go on. Run it again with the same folder to "

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from html import escape
 from typing import Any
 
 from qgis.core import (
@@ -13,7 +14,7 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QIcon
 
 from ..core import ICON, options, summaries, tr
-from ..runtime import engine, interpreter
+from ..runtime import engine, installer, interpreter, offer
 from .fields import Field
 from .form import Form
 from .from_options import Option, fields_of
@@ -32,6 +33,7 @@ class Algorithm(QgsProcessingAlgorithm):
     command = ""
     family = ""
     keywords = ""
+    _set_up = False
 
     def fields(self) -> Sequence[Field]:
         """Return the form from top to bottom, with the outputs last."""
@@ -62,6 +64,20 @@ class Algorithm(QgsProcessingAlgorithm):
     def finish(self, result: Values, form: Form) -> Values:
         """Return the numeric outputs, and see to the styles."""
         return {key: result.get(key.lower()) for key in self.numbers()}
+
+    def shortHelpString(self) -> str:
+        """Return the help beside the form: what it does, and then each field of the main form."""
+        main = (each for each in self.declared().values() if each.label and not each.advanced)
+        fields = (
+            f"<b>{escape(tr(o.label))}.</b> {escape(tr(o.help))}"
+            for o in main
+            if o.kind != "output"
+        )
+        return "\n".join([self.about(), *fields])
+
+    def about(self) -> str:
+        """Return what it does."""
+        raise NotImplementedError
 
     def name(self) -> str:
         """Return the id within the provider."""
@@ -100,13 +116,21 @@ class Algorithm(QgsProcessingAlgorithm):
         for key, label in self.numbers().items():
             self.addOutput(QgsProcessingOutputNumber(key, label))
 
+    def prepareAlgorithm(self, parameters: Values, context: Any, feedback: Any) -> bool:
+        """Offer to set up, if that has not been done. Only this step may ask."""
+        self._set_up = self.family != "setup" and offer.wants_set_up()
+        return True
+
     def processAlgorithm(
         self, parameters: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Values:
         """Run the core."""
+        if self._set_up:
+            installer.install(self.family == "sky", False, feedback)
         python, variables = interpreter.find_python()
         form = Form(self, parameters, context, feedback)
-        arguments = [*self.words(), *self.arguments(form)]
+        form.arguments = self.arguments(form)
+        arguments = [*self.words(), *form.arguments]
         result = engine.run(python, variables, arguments, list(form.outputs.values()), feedback)
         for line in summaries.summarise(self.command, result):
             # The log is HTML, which would close up a table's columns.

@@ -16,8 +16,8 @@ class Binarize(Algorithm):
         """Return the name in the Toolbox."""
         return tr("Binarize a mask")
 
-    def shortHelpString(self) -> str:
-        """Return the help beside the form."""
+    def about(self) -> str:
+        """Return what it does."""
         return tr(
             "Turns the mask of Cloudmask, Sen2Cor, Fmask, MAJA or another program into 0 for "
             "clear, 1 for contaminated and 255 for nodata.\n"

@@ -1,5 +1,7 @@
 """`cloudmask:compare`."""
 
+from __future__ import annotations
+
 from qgis.core import QgsProcessingException, QgsProcessingOutputString
 
 from ..core import summaries, tr
@@ -23,12 +25,12 @@ class Compare(Algorithm):
         """Return the name in the Toolbox."""
         return tr("Compare masks")
 
-    def shortHelpString(self) -> str:
-        """Return the help beside the form."""
+    def about(self) -> str:
+        """Return what it does."""
         return tr(
             "Scores masks against a reference raster, polygons or points, over the pixels that "
-            "are valid in all. They may lie on any grids. Masks with the same legend go in one "
-            "list; Advanced has more lists.\n"
+            "are valid in all. They may lie on any grids. Each program's masks go in a list "
+            "of their own; Advanced has more lists.\n"
             "For many scenes, choose a reference for each, and give each list one mask for each "
             "reference, in the same order.\n"
             "The numeric outputs are those of the first mask."
@@ -40,7 +42,8 @@ class Compare(Algorithm):
             return [] if option.name in ("legend", "names") else fields_of(option)
         made = []
         for number, suffix in enumerate(SLOTS, 1):
-            label = tr("Masks {}").format(number) if suffix else tr("Masks")
+            label = tr("Masks of program {}").format(number) if suffix else tr("Masks")
+            label = tr("Masks of another program") if number == ON_MAIN_FORM else label
             own = {"key": f"MASK{suffix}", "label": label, "advanced": number > ON_MAIN_FORM}
             made += fields_of(option.but(**own, default=None if suffix else option.default))
             own |= {"key": f"LEGEND{suffix}", "label": tr("Legend of {}").format(label.lower())}

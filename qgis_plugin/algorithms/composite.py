@@ -1,5 +1,7 @@
 """`cloudmask:composite`."""
 
+from __future__ import annotations
+
 import os
 
 from qgis.core import QgsProcessingOutputMultipleLayers
@@ -21,8 +23,8 @@ class Composite(OnManyScenes):
         """Return the name in the Toolbox."""
         return tr("Cloud-free composite")
 
-    def shortHelpString(self) -> str:
-        """Return the help beside the form."""
+    def about(self) -> str:
+        """Return what it does."""
         return tr(
             "Masks each scene, and joins the clear pixels into one image, or one for each month. "
             "The scenes may be of several tiles.\nThe band clear_dates counts the dates behind "

@@ -16,8 +16,8 @@ class Features(Algorithm):
         """Return the name in the Toolbox."""
         return tr("Build a feature stack")
 
-    def shortHelpString(self) -> str:
-        """Return the help beside the form."""
+    def about(self) -> str:
+        """Return what it does."""
         return tr(
             "Writes one named band for each feature: the bands (S), their bilateral filter (B), "
             "18 GLCM textures (G), opening and closing (M), indices and wide context (C), the "

@@ -1,5 +1,7 @@
 """Kinds of form field. Each pairs a Processing parameter with the arguments that it becomes."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -27,7 +29,7 @@ from qgis.core import (
     QgsProcessingParameterVectorDestination,
 )
 
-from ..core import tr
+from ..core import options, tr
 from .form import Form, on_disk, readable_formats, text_table, vector_file
 
 
@@ -56,6 +58,11 @@ def _field(parameter: Any, tip: str, read: Callable[[Form], Sequence[str]]) -> F
     return Field(parameter, read)
 
 
+def _scene_filter() -> str:
+    patterns = (spelt for each in options.SCENE_FILES for spelt in (each, each.upper()))
+    return tr("Scenes ({});;All files (*.*)").format(" ".join(patterns))
+
+
 class _Product(QgsProcessingParameterRasterLayer):
     """A raster input that also takes a .SAFE, a zip or a folder, which QGIS cannot load as one."""
 
@@ -63,10 +70,9 @@ class _Product(QgsProcessingParameterRasterLayer):
         return on_disk(value) or bool(super().checkValueIsAcceptable(value, context))
 
     def createFileFilter(self) -> str:
-        patterns = "*.tif *.tiff *.jp2 *.vrt *.img *.bsq *.zip *.tar *.nc *.dim *.json"
-        return tr("Scenes ({});;All files (*.*)").format(f"{patterns} MTD_MSIL*.xml *_MTL.txt")
+        return _scene_filter()
 
-    def clone(self) -> "_Product":
+    def clone(self) -> _Product:
         return _Product(self)
 
 
@@ -79,7 +85,11 @@ class _Products(QgsProcessingParameterMultipleLayers):
         others = [item for item in items if not on_disk(item)]
         return (bool(items) and not others) or bool(accepts(others if value else value, context))
 
-    def clone(self) -> "_Products":
+    def createFileFilter(self) -> str:
+        rasters = self.layerType() == Qgis.ProcessingSourceType.Raster
+        return _scene_filter() if rasters else tr("All files (*.*)")
+
+    def clone(self) -> _Products:
         return _Products(self)
 
 
@@ -110,7 +120,7 @@ class _Drawn(QgsProcessingParameterFeatureSource):
     def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
         return on_disk(value) or bool(super().checkValueIsAcceptable(value, context))
 
-    def clone(self) -> "_Drawn":
+    def clone(self) -> _Drawn:
         return _Drawn(self)
 
 

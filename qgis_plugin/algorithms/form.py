@@ -26,6 +26,7 @@ class Form:
     context: Any
     feedback: Any
     outputs: dict[str, str] = field(default_factory=dict)
+    arguments: list[str] = field(default_factory=list)
 
     def get(self, kind: str, key: str) -> Any:
         """Call one of the algorithm's `parameterAs...` methods."""

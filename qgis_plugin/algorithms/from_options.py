@@ -103,7 +103,9 @@ def _output(option: Option, key: str, label: str, tip: str) -> list[Field]:
 
 KINDS: dict[str, Callable[[Option, str, str, str], list[Field]]] = {
     "scene": _scene,
-    "scenes": lambda option, key, label, tip: [fields.layers(key, label, tip)],
+    "scenes": lambda option, key, label, tip: [
+        fields.layers(key, label, tip, optional=not option.required)
+    ],
     "mask": lambda option, key, label, tip: [fields.raster(key, label, tip, not option.required)],
     "masks": lambda option, key, label, tip: [
         fields.layers(key, label, tip, optional=not option.required)

@@ -16,8 +16,8 @@ class Polygons(Algorithm):
         """Return the name in the Toolbox."""
         return tr("Clouds as polygons")
 
-    def shortHelpString(self) -> str:
-        """Return the help beside the form."""
+    def about(self) -> str:
+        """Return what it does."""
         return tr("Traces each patch of cloud or shadow in a mask, with its class and its area.")
 
     def numbers(self) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """`cloudmask:predict`."""
 
 from ..core import codes, tr
-from ..styles import style_classes, style_uncertainty
+from ..styles import style_mask, style_uncertainty
 from .base import Algorithm, Values
 from .form import Form
 
@@ -23,15 +23,15 @@ class Predict(Algorithm):
         """Return the name in the Toolbox."""
         return tr("Mask clouds")
 
-    def shortHelpString(self) -> str:
-        """Return the help beside the form."""
+    def about(self) -> str:
+        """Return what it does."""
         return tr(
             "Classifies a Sentinel-2, Landsat or HLS scene into low cloud (2), high cloud (3), "
-            "cloud "
-            "shadow (4), ground (5), water (6) and snow (7). Nodata is 0.\n"
+            "cloud shadow (4), ground (5), water (6) and snow (7). Nodata is 0.\n"
             "Only the scene is needed: a bundled model is chosen to suit its bands. With the SWIR "
             "bands B11 and B12, snow is told from cloud much better.\n"
-            "The log gives each class's share of the valid pixels."
+            "What is clear loads transparent, so that the scene shows through. Where the mask is "
+            "wrong, press Correct Mask."
         )
 
     def numbers(self) -> dict[str, str]:
@@ -47,9 +47,9 @@ class Predict(Algorithm):
 
     def finish(self, result: Values, form: Form) -> Values:
         """Return the percentages; that of a class which the model lacks is NULL."""
-        names = {int(code): name for code, name in result["classes"].items()}
-        classes = {code: (name, codes.CLASS_COLOURS[code]) for code, name in names.items()}
-        style_classes(form.context, form.outputs["OUTPUT"], classes)
+        outputs = ("--output=", "--probabilities=", "--uncertainty=", "--study-area=")
+        made_with = [each for each in form.arguments if not each.startswith(outputs)]
+        style_mask(form.context, form.outputs["OUTPUT"], result["classes"], made_with)
         if "UNCERTAINTY" in form.outputs:
             style_uncertainty(form.context, form.outputs["UNCERTAINTY"])
         shares = {

@@ -1,11 +1,14 @@
 """`cloudmask:predictfolder`."""
 
+from __future__ import annotations
+
 from qgis.core import (
     QgsProcessingOutputFile,
     QgsProcessingOutputMultipleLayers,
 )
 
-from ..core import tr
+from ..core import summaries, tr
+from ..styles import load_summary
 from .base import Values
 from .form import Form
 from .many import OnManyScenes
@@ -21,8 +24,8 @@ class PredictFolder(OnManyScenes):
         """Return the name in the Toolbox."""
         return tr("Mask clouds in many scenes")
 
-    def shortHelpString(self) -> str:
-        """Return the help beside the form."""
+    def about(self) -> str:
+        """Return what it does."""
         return tr(
             "Writes a mask for each scene into a folder, with summary.csv, a table of each "
             "scene's class percentages.\nA scene that fails is noted there, and the rest go on. "
@@ -41,5 +44,6 @@ class PredictFolder(OnManyScenes):
 
     def finish(self, result: Values, form: Form) -> Values:
         """Return the files and the counts."""
+        load_summary(form.context, result["summary"], summaries.failures(result))
         masks = [scene["mask"] for scene in result["scenes"] if scene["mask"]]
         return {"SUMMARY": result["summary"], "MASKS": masks, **super().finish(result, form)}

@@ -15,8 +15,8 @@ class Rank(Algorithm):
         """Return the name in the Toolbox."""
         return tr("Rank features and classifiers")
 
-    def shortHelpString(self) -> str:
-        """Return the help beside the form."""
+    def about(self) -> str:
+        """Return what it does."""
         return tr(
             "Tries every feature set with every classifier on the same labels, and reports "
             "accuracy, kappa, time and model size on pixels that were held out. It can save the "

@@ -1,7 +1,9 @@
 """`cloudmask:refine`."""
 
 from ..core import tr
-from .base import Algorithm
+from ..styles import style_mask
+from .base import Algorithm, Values
+from .form import Form
 
 
 class Refine(Algorithm):
@@ -14,11 +16,18 @@ class Refine(Algorithm):
         """Return the name in the Toolbox."""
         return tr("Refine a model with drawn samples")
 
-    def shortHelpString(self) -> str:
-        """Return the help beside the form."""
+    def about(self) -> str:
+        """Return what it does."""
         return tr(
             "Draw a few small polygons where a mask is wrong, and give each its true class. One "
             "class is enough. The new model corrects pixels that look like those, and leaves the "
-            "rest as they were.\nThen run Mask clouds with it. That algorithm's uncertainty output "
-            "shows where drawing helps most. If the correction goes too far, draw there too."
+            "rest as they were.\nGive the model to Mask clouds for other scenes. If the "
+            "correction goes too far, draw there too. The button Correct Mask does all this for a "
+            "mask that is loaded."
         )
+
+    def finish(self, result: Values, form: Form) -> Values:
+        """Style the mask, if one was asked for."""
+        if result["mask"]:
+            style_mask(form.context, form.outputs["MASK"], result["classes"])
+        return {}

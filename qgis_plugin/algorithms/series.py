@@ -17,8 +17,8 @@ class Series(OnManyScenes):
         """Return the name in the Toolbox."""
         return tr("Time series by polygon")
 
-    def shortHelpString(self) -> str:
-        """Return the help beside the form."""
+    def about(self) -> str:
+        """Return what it does."""
         return tr(
             "Masks each scene around your polygons, and writes a row for each polygon and date "
             "with the mean of NDVI, or other indices, over its clear pixels. A date that is too "

@@ -1,5 +1,7 @@
 """`cloudmask:setup`."""
 
+from __future__ import annotations
+
 from qgis.core import QgsProcessingContext, QgsProcessingFeedback, QgsProcessingOutputString
 
 from ..core import tr
@@ -19,14 +21,18 @@ class Setup(Algorithm):
         """Return the name in the Toolbox."""
         return tr("Set up Cloudmask")
 
-    def shortHelpString(self) -> str:
-        """Return the help beside the form."""
+    def about(self) -> str:
+        """Return what it does."""
         return tr(
             "Run this once. It downloads a few hundred MB of packages into your QGIS profile, "
             "prepares them for this computer and tests them, in a few minutes.\n"
             "QGIS's own Python is not changed. If it fails or you cancel it, everything stays as "
             "it was. Run it again to add deep learning, or after an upgrade."
         )
+
+    def declared(self) -> Values:
+        """Return no options of the core's."""
+        return {}
 
     def fields(self) -> list[Field]:
         """Return the form."""

@@ -16,8 +16,8 @@ class SkyClassify(Algorithm):
         """Return the name in the Toolbox."""
         return tr("Classify sky photos")
 
-    def shortHelpString(self) -> str:
-        """Return the help beside the form."""
+    def about(self) -> str:
+        """Return what it does."""
         return tr(
             "Gives each photo a class and a confidence, with the time and position from its EXIF. "
             "Photos with a position become points, and the feature form shows the photo.\n"

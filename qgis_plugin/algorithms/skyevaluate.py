@@ -15,8 +15,8 @@ class SkyEvaluate(Algorithm):
         """Return the name in the Toolbox."""
         return tr("Evaluate across cameras")
 
-    def shortHelpString(self) -> str:
-        """Return the help beside the form."""
+    def about(self) -> str:
+        """Return what it does."""
         return tr(
             "Trains on all the photos of one camera and half of the other's, tests on the rest, "
             "and repeats that in both directions, on the classes that both have.\n"

@@ -15,8 +15,8 @@ class SkyTrain(Algorithm):
         """Return the name in the Toolbox."""
         return tr("Train on sky photos")
 
-    def shortHelpString(self) -> str:
-        """Return the help beside the form."""
+    def about(self) -> str:
+        """Return what it does."""
         return tr(
             "Learns cloud types from many labelled photos of an old camera and a few of a new "
             "one; about ten a class go a long way. The model is for the new camera, or for the "

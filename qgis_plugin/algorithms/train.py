@@ -15,8 +15,8 @@ class Train(Algorithm):
         """Return the name in the Toolbox."""
         return tr("Train a model")
 
-    def shortHelpString(self) -> str:
-        """Return the help beside the form."""
+    def about(self) -> str:
+        """Return what it does."""
         return tr(
             "Trains a classifier on a scene and polygons or points drawn over it, or on many "
             "scenes and their label layers, paired in the order listed. Classes and scenes get "

@@ -1,5 +1,7 @@
 """A child process whose lines are read as they come, and which Cancel ends with all its own."""
 
+from __future__ import annotations
+
 import os
 import shutil
 import signal
@@ -14,7 +16,7 @@ from queue import Empty, Queue
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
-from ..core import tr
+from ..core import options, tr
 from .environments import Variables
 
 POLL_SECONDS = 0.05
@@ -22,29 +24,18 @@ NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 
 class Child:
-    """Iterate over it for the program's lines; `status` is then its exit status."""
+    """A running program. Whoever starts one stops it."""
 
-    def __init__(
-        self, command: Sequence[str | Path], variables: Variables, feedback: QgsProcessingFeedback
-    ) -> None:
-        self._command, self._variables, self._feedback = command, variables, feedback
-        self.status: int | None = None
-
-    def __iter__(self) -> Iterator[str]:
+    def __init__(self, command: Sequence[str | Path], variables: Variables) -> None:
         # Its temporary files go in a folder of ours: a killed program cannot remove them.
-        scratch = tempfile.mkdtemp(prefix="cloudmask-")
+        self._scratch = tempfile.mkdtemp(prefix=options.SCRATCH_PREFIX)
+        self._lines: Queue[str | None] = Queue()
         try:
-            yield from self._lines(self._start(scratch))
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
-
-    def _start(self, scratch: str) -> "subprocess.Popen[str]":
-        try:
-            return subprocess.Popen(  # nosec B603: a list of arguments, and no shell
-                self._command,
-                env=self._variables | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch),
-                cwd=scratch,
-                stdin=subprocess.DEVNULL,
+            self._process = subprocess.Popen(  # nosec B603: a list of arguments, and no shell
+                command,
+                env=variables | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), self._scratch),
+                cwd=self._scratch,
+                stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 encoding="utf-8",
@@ -53,30 +44,47 @@ class Child:
                 start_new_session=True,
             )
         except OSError as error:
-            message = tr("Cannot start {}: {}").format(self._command[0], error)
+            shutil.rmtree(self._scratch, ignore_errors=True)
+            message = tr("Cannot start {}: {}").format(command[0], error)
             raise QgsProcessingException(message) from error
+        threading.Thread(target=self._listen, daemon=True).start()
 
-    def _lines(self, process: "subprocess.Popen[str]") -> Iterator[str]:
-        lines: Queue[str | None] = Queue()
+    def _listen(self) -> None:
+        for line in self._process.stdout or ():
+            self._lines.put(line)
+        self._process.wait()
+        self._lines.put(None)
 
-        def listen() -> None:
-            with process:
-                for line in process.stdout or ():
-                    lines.put(line)
-            lines.put(None)
+    @property
+    def alive(self) -> bool:
+        """Whether it still runs."""
+        return self._process.poll() is None
 
-        threading.Thread(target=listen, daemon=True).start()
-        try:
-            while not self._feedback.isCanceled():
-                with suppress(Empty):
-                    if (line := lines.get(timeout=POLL_SECONDS)) is None:
-                        return
-                    yield line
-            raise QgsProcessingException(tr("Cancelled."))
-        finally:
-            if process.poll() is None:
-                _kill_tree(process.pid)
-            self.status = process.wait()
+    def tell(self, line: str | None) -> None:
+        """Give it a line of input, or with None the end of that."""
+        with suppress(OSError):  # it has died, and its own lines will say why
+            if (pipe := self._process.stdin) and line is None:
+                pipe.close()
+            elif pipe:
+                print(line, file=pipe, flush=True)
+
+    def lines(self, feedback: QgsProcessingFeedback) -> Iterator[str]:
+        """Yield what it prints, until it ends or the user cancels."""
+        while not feedback.isCanceled():
+            with suppress(Empty):
+                if (line := self._lines.get(timeout=POLL_SECONDS)) is None:
+                    return
+                yield line
+        raise QgsProcessingException(tr("Cancelled."))
+
+    def stop(self) -> int:
+        """End it if it has not ended, and return its exit status."""
+        if self.alive:
+            _kill_tree(self._process.pid)
+        self.tell(None)
+        status = self._process.wait()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        return status
 
 
 def _kill_tree(pid: int) -> None:

@@ -1,7 +1,10 @@
-"""Runs the core's command in a child process, and relays what it says."""
+"""Runs a job in one of the core's processes, and relays what it says."""
+
+from __future__ import annotations
 
 import json
 import shutil
+import time
 import uuid
 from collections import deque
 from collections.abc import Sequence
@@ -11,8 +14,21 @@ from typing import Any
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 from ..core import options, tr
-from .child import Child
+from . import workers
 from .environments import Variables
+
+# Jobs that may share a process: the others load torch or XGBoost, which must never meet.
+LIGHT_JOBS = (
+    "predict",
+    "refine",
+    "apply",
+    "binarize",
+    "polygons",
+    "compare",
+    "series",
+    "composite",
+)
+QUICK_SECONDS = 10  # after a longer job, much memory is held, and a new start hardly counts
 
 
 def run(
@@ -23,12 +39,14 @@ def run(
     feedback: QgsProcessingFeedback,
 ) -> dict[str, Any]:
     """Return the command's result. However it ends, nothing unfinished stays beside `outputs`."""
-    word = uuid.uuid4().hex[:8]
-    command = [str(python), "-m", "cloudmask_core", "--json", "--form", *arguments]
+    word, began = uuid.uuid4().hex[:8], time.monotonic()
     last: dict[str, Any] = {}
     stray: deque[str] = deque(maxlen=20)
+    light, ended = arguments[0] in LIGHT_JOBS, False
+    worker = workers.take(python, variables) if light else workers.Worker(python, variables)
     try:
-        for line in Child(command, variables | {options.RUN_VARIABLE: word}, feedback):
+        worker.tell(json.dumps({"arguments": arguments, "run": word}))
+        for line in worker.lines(feedback):
             if (event := _event(line)) is None:
                 stray.append(line)
             elif event["event"] == "progress":
@@ -36,9 +54,15 @@ def run(
             elif event["event"] == "message":
                 say = feedback.pushInfo if event["level"] == "info" else feedback.pushWarning
                 say(event["text"])
+            elif ended := event["event"] == "end":
+                break
             else:
                 last = event
     finally:
+        if ended and light and time.monotonic() - began < QUICK_SECONDS:
+            workers.keep(worker)
+        else:
+            worker.stop()
         for path in (Path(output).resolve() for output in outputs):
             home = path if path.is_dir() else path.parent
             for folder in home.glob(f"{options.STAGING_PREFIX}{word}*"):

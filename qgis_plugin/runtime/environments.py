@@ -1,5 +1,7 @@
 """Where Pythons lie on each system, and the variables that a foreign one gets. No QGIS here."""
 
+import re
+import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from urllib.parse import quote, urlsplit
@@ -15,6 +17,14 @@ QGIS_VARIABLES = (
     *("LD_LIBRARY_PATH", "LD_PRELOAD", "DYLD_LIBRARY_PATH", "DYLD_FRAMEWORK_PATH"),
 )
 CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE")
+RUNTIME = ("msvcp140.dll", "msvcp140_1.dll", "vcomp140.dll")
+CAUSES = {  # by their signs, of which the first that fits counts
+    "no space left|not enough space|disk quota": "disk",
+    "certificate|ssl": "certificate",
+    "proxy|connect|timed out|dns|name resolution|failed to (fetch|download)": "connection",
+    "no usable wheels|no wheels with a matching|no matching distribution": "wheels",
+    "permission denied|access is denied": "permission",
+}
 CONDA_DATA = {
     "GDAL_DRIVER_PATH": "lib/gdalplugins",
     "GDAL_DATA": "share/gdal",
@@ -22,12 +32,49 @@ CONDA_DATA = {
 }
 
 
-def own_python(prefix: Path, executable: Path, version: tuple[int, int]) -> Path | None:
-    """Find QGIS's interpreter: on Windows and macOS, `sys.executable` is QGIS itself."""
+def own_pythons(prefix: Path, executable: Path, version: tuple[int, int]) -> list[Path]:
+    """List what may be QGIS's interpreter: on Windows and macOS, `sys.executable` is QGIS itself.
+
+    In a recent macOS bundle, `python` is a script that sets what `python3.12` needs to start.
+    """
     name = "python{}.{}".format(*version)
-    beside = (executable.parent / each for each in (name, f"bin/{name}", "python", "bin/python3"))
+    beside = (executable.parent / each for each in ("python", "bin/python3", f"bin/{name}", name))
     candidates = prefix / "python.exe", prefix / "bin" / name, *beside
-    return next((path for path in candidates if path.is_file()), None)
+    return [path for path in dict.fromkeys(candidates) if path.is_file()]
+
+
+def wanted_python(version: str, platform: str, machine: str, translated: bool) -> list[str]:
+    """Return uv's options. On Linux the system's Python will do; otherwise uv downloads one.
+
+    Windows on ARM lacks some wheels, and runs those for x86-64. A `translated` QGIS is one for
+    Intel on Apple silicon, where only the native wheels exist.
+    """
+    if platform == "win32":
+        version = f"cpython-{version}-windows-x86_64-none"
+    elif platform == "darwin" and (translated or machine == "arm64"):
+        version = f"cpython-{version}-macos-aarch64-none"
+    return ["--python", version, *["--managed-python"] * (platform != "linux")]
+
+
+def lend_runtime(env: Path, system: Path, folders: Iterable[Path]) -> None:
+    """On a Windows with no Visual C++ runtime, give an environment the one that others carry.
+
+    scikit-learn's copy is newer than that in QGIS's `folders`, and so goes first.
+    """
+    packages, lent = env / "Lib/site-packages", env / "runtime"
+    for name in (name for name in RUNTIME if not (system / name).exists()):
+        places = (folder / name for folder in (packages / "sklearn/.libs", *folders))
+        if found := next(filter(Path.is_file, places), None):
+            lent.mkdir(exist_ok=True)
+            shutil.copy(found, lent)
+    if lent.is_dir():
+        line = "import os, sys; os.add_dll_directory(os.path.join(sys.prefix, 'runtime'))\n"
+        (packages / "cloudmask-runtime.pth").write_text(line, "utf-8")
+
+
+def cause_of(output: str) -> str:
+    """Return what an installer's failure comes down to, as far as its last lines tell."""
+    return next((cause for signs, cause in CAUSES.items() if re.search(signs, output, re.I)), "")
 
 
 def program(folder: Path, name: str, platform: str) -> Path:

@@ -1,5 +1,9 @@
 """Builds the private environment with uv, in a new folder that counts only once it has passed."""
 
+from __future__ import annotations
+
+import os
+import platform
 import shutil
 import sys
 import uuid
@@ -12,7 +16,7 @@ from qgis.core import QgsProcessingException, QgsProcessingMultiStepFeedback
 from qgis.PyQt.QtCore import QLockFile
 
 from ..core import ROOT, tr
-from . import engine, environments, interpreter
+from . import engine, environments, interpreter, workers
 from .child import Child
 from .environments import Variables
 
@@ -40,8 +44,9 @@ def install(deep: bool, gpu: bool, feedback: Any) -> dict[str, Any]:
         (folder / pointer.name).replace(pointer)
     finally:
         current = pointer.read_text("utf-8") if pointer.is_file() else None
+        workers.stop_idle()
         for each in home.iterdir():
-            if each.is_dir() and each.name != current:
+            if each.is_dir() and each.name != current and not workers.in_use(each):
                 shutil.rmtree(each, ignore_errors=True)
         lock.unlock()
     return result
@@ -66,7 +71,7 @@ def _build(folder: Path, deep: bool, gpu: bool, steps: Any) -> dict[str, Any]:
         "NO_COLOR": "1",
     }
     begin(1, tr("Making a private Python."))
-    _run([uv, "venv", "--no-project", *base_python(sys.platform), folder / "env"], variables, steps)
+    _run([uv, "venv", "--no-project", *_base_python(), folder / "env"], variables, steps)
 
     begin(2, tr("Downloading the packages."))
     python = environments.program(folder / "env", "python", sys.platform)
@@ -80,32 +85,46 @@ def _build(folder: Path, deep: bool, gpu: bool, steps: Any) -> dict[str, Any]:
         "--compile-bytecode",
     ]
     # uv splits the path of a requirements file at spaces, so it is given from its own folder.
-    command += ["--directory", ROOT, "--requirements", "pyproject.toml", *["--extra=deep"] * deep]
-    backend = torch_backend(sys.platform, gpu) if deep else []
-    try:
-        _run(command + backend, variables, steps)
-    except QgsProcessingException:
-        if not backend or steps.isCanceled():
-            raise
-        steps.pushWarning(tr("PyTorch's own index failed: trying the usual, much larger, build."))
-        _run(command, variables, steps)
+    command += ["--directory", ROOT, "--requirements", "pyproject.toml"]
+    _run(command, variables, steps)
+    if deep:
+        _add_deep_learning([*command, "--extra=deep"], gpu, variables, steps)
     shutil.rmtree(folder / "tools", ignore_errors=True)
+    if sys.platform == "win32":
+        system = Path(os.environ["SYSTEMROOT"], "System32")
+        environments.lend_runtime(folder / "env", system, [Path(sys.executable).parent])
 
     begin(3, tr("Compiling and testing."))
     return engine.run(python, interpreter.for_core(python), ["doctor"], [], steps)
 
 
-def base_python(platform: str) -> list[str]:
-    """Return uv's options. On Linux the system's Python will do; otherwise uv downloads one."""
+def _add_deep_learning(command: list[Any], gpu: bool, variables: Variables, steps: Any) -> None:
+    """Masking needs none of it, so a failure here does not fail the set-up."""
+    backend = torch_backend(sys.platform, gpu)
+    for options in [backend, []] if backend else [[]]:
+        try:
+            return _run(command + options, variables, steps)
+        except _Failure as failure:
+            if options:
+                steps.pushWarning(
+                    tr("PyTorch's own index failed: trying the usual, larger, build.")
+                )
+            else:
+                message = tr("Deep learning could not be added; all else will work. {}")
+                steps.pushWarning(message.format(failure.cause))
+
+
+def _base_python() -> list[str]:
+    translated = sys.platform == "darwin" and "ARM64" in platform.version().upper()
     version = "{}.{}".format(*interpreter.CORE_PYTHON)
-    return ["--python", version, *["--managed-python"] * (platform != "linux")]
+    return environments.wanted_python(version, sys.platform, platform.machine(), translated)
 
 
-def torch_backend(platform: str, gpu: bool) -> list[str]:
+def torch_backend(system: str, gpu: bool) -> list[str]:
     """Return uv's options. The usual torch is for the CPU alone, except on Linux."""
-    if gpu and platform != "darwin":
+    if gpu and system != "darwin":
         return ["--torch-backend=auto"]
-    return ["--torch-backend=cpu"] if platform == "linux" else []
+    return ["--torch-backend=cpu"] if system == "linux" else []
 
 
 def _uv(tools: Path, feedback: Any) -> str | Path:
@@ -125,14 +144,30 @@ def _uv(tools: Path, feedback: Any) -> str | Path:
     return next(path for path in tools.glob("*/uv*") if path.name in ("uv", "uv.exe"))
 
 
+class _Failure(QgsProcessingException):
+    def __init__(self, output: str) -> None:
+        advice = {
+            "disk": tr("The disk is full."),
+            "certificate": tr("A certificate is not trusted: ask whoever runs your network."),
+            "connection": tr("Check the connection, and the proxy under Settings > Options."),
+            "wheels": tr(
+                "A library has no build for this system. A Mac needs Apple silicon and macOS 14."
+            ),
+            "permission": tr("Access to a file was refused, perhaps by a virus scanner."),
+        }
+        self.cause = f"{advice.get(environments.cause_of(output), '')} {output}".strip()
+        super().__init__(tr("Set-up failed, and nothing was changed. {}").format(self.cause))
+
+
 def _run(command: list[Any], variables: Variables, feedback: Any) -> None:
-    child, last = Child(command, variables | {"PYTHONUTF8": "1"}, feedback), deque[str](maxlen=6)
-    for count, line in enumerate(filter(None, map(str.strip, child))):
-        last.append(line)
-        feedback.pushConsoleInfo(line)
-        feedback.setProgress(100 * count / (count + 15))  # the number of lines is not known
-    if child.status:
-        message = tr(
-            "Set-up failed, and nothing was changed. Check the connection and the proxy. {}"
-        )
-        raise QgsProcessingException(message.format(" ".join(last)))
+    child, last = Child(command, variables | {"PYTHONUTF8": "1"}), deque[str](maxlen=8)
+    try:
+        child.tell(None)
+        for count, line in enumerate(filter(None, map(str.strip, child.lines(feedback)))):
+            last.append(line)
+            feedback.pushConsoleInfo(line)
+            feedback.setProgress(100 * count / (count + 15))  # the number of lines is not known
+    finally:
+        status = child.stop()
+    if status:
+        raise _Failure(" ".join(last))

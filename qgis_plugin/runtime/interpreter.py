@@ -1,19 +1,29 @@
 """Which Python runs the core, and in what environment."""
 
+from __future__ import annotations
+
 import os
+import subprocess  # nosec B404
 import sys
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from qgis.core import QgsApplication, QgsNetworkAccessManager, QgsProcessingException, QgsSettings
 from qgis.PyQt.QtNetwork import QNetworkProxy
 
 from ..core import ROOT, options, tr
 from . import environments
+from .child import NO_WINDOW
 from .environments import Variables
 
 PYTHON_SETTING = "CLOUDMASK_PYTHON"  # the name of both the variable and the provider's setting
 CORE_PYTHON = (3, 14)
+
+
+class NotSetUpError(QgsProcessingException):
+    """No Python can run the core yet."""
 
 
 def pointer() -> Path:
@@ -29,10 +39,15 @@ def chosen_python() -> str:
 
 
 def qgis_python() -> Path | None:
-    """Return QGIS's own interpreter."""
-    return environments.own_python(
-        Path(sys.exec_prefix), Path(sys.executable), sys.version_info[:2]
-    )
+    """Return QGIS's own interpreter: the first that starts, and is of this version."""
+    version = sys.version_info[:2]
+    for python in environments.own_pythons(Path(sys.exec_prefix), Path(sys.executable), version):
+        command = [str(python), "-c", f"import sys; sys.exit(sys.version_info[:2] != {version})"]
+        settings: dict[str, Any] = {"env": own_variables(), "creationflags": NO_WINDOW}
+        with suppress(OSError, subprocess.SubprocessError):
+            subprocess.run(command, check=True, capture_output=True, timeout=30, **settings)  # nosec B603
+            return python
+    return None
 
 
 def find_python() -> tuple[Path, Variables]:
@@ -47,10 +62,10 @@ def find_python() -> tuple[Path, Variables]:
         folder = pointer().parent / pointer().read_text("utf-8").strip()
         if (private := environments.program(folder / "env", "python", sys.platform)).is_file():
             return private, for_core(private)
-    own = qgis_python()
-    if own and sys.version_info >= CORE_PYTHON and all(map(find_spec, options.LIBRARIES)):
+    equipped = sys.version_info >= CORE_PYTHON and all(map(find_spec, options.LIBRARIES))
+    if equipped and (own := qgis_python()):
         return own, _with_core(own_variables())
-    raise QgsProcessingException(
+    raise NotSetUpError(
         tr("Cloudmask is not set up yet: run Set up Cloudmask (cloudmask:setup) from the Toolbox.")
     )
 
@@ -59,6 +74,7 @@ def own_variables() -> Variables:
     """Return QGIS's variables, with the proxy of its network settings."""
     network = QgsNetworkAccessManager.instance()
     proxy, variables = network.fallbackProxy(), dict(os.environ)
+    variables.pop("PYTHONEXECUTABLE", None)  # OSGeo4W's, which leads out of a virtual environment
     if not proxy.hostName():
         return variables
     scheme = "socks5h" if proxy.type() == QNetworkProxy.ProxyType.Socks5Proxy else "http"

@@ -13,10 +13,17 @@ import processing
 from cloudmask.qgis_plugin.core import MODELS
 from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
 from processing.modeler.ModelerDialog import ModelerDialog
-from qgis.core import QgsApplication, QgsProcessingModelAlgorithm, QgsProject
+from qgis.core import (
+    QgsApplication,
+    QgsFeature,
+    QgsGeometry,
+    QgsPointXY,
+    QgsProcessingModelAlgorithm,
+    QgsProject,
+)
 from qgis.PyQt.QtCore import QEventLoop, QTimer
-from qgis.PyQt.QtWidgets import QDockWidget
-from qgis.utils import iface, loadPlugin, startPlugin, unloadPlugin
+from qgis.PyQt.QtWidgets import QApplication, QDockWidget, QMessageBox, QTextEdit
+from qgis.utils import iface, loadPlugin, plugins, startPlugin, unloadPlugin
 
 FOLDER, SCENE = Path(os.environ["CLOUDMASK_DESKTOP"]), os.environ["CLOUDMASK_SCENE"]
 registry, project, seen = QgsApplication.processingRegistry(), QgsProject.instance(), {}
@@ -61,7 +68,88 @@ def mask():
     dialog.close()
     (layer,) = project.mapLayersByName("Cloud mask")
     project.layerTreeRoot().findLayer(layer).setExpanded(True)
+    seen["opacity"] = [entry.color.alpha() for entry in layer.renderer().classes()]
     seen["legend"] = [entry.label for entry in layer.renderer().classes()]
+
+
+def until(condition):
+    while not condition():
+        wait(0.002)
+
+
+def menu_entry(word):
+    menu = next(action for action in iface.rasterMenu().actions() if action.text() == "Cloudmask")
+    return next(action for action in menu.menu().actions() if word in action.text())
+
+
+def window(name):
+    for dock in iface.mainWindow().findChildren(QDockWidget):
+        dock.setVisible(dock.objectName() in ("Layers", "ProcessingToolbox"))
+    iface.mainWindow().findChild(QDockWidget, "ProcessingToolbox").searchBox.setText("cloudmask")
+    picture(iface.mainWindow(), name, 1300, 860)
+    iface.mapCanvas().zoomToFullExtent()
+    wait(1.5)
+    picture(iface.mainWindow(), name, 1300, 860)
+
+
+def correct():
+    """Call a few places snow, one a round, and see the mask follow."""
+    project.setPresetHomePath(str(FOLDER))
+    (original,), corrector = project.mapLayersByName("Cloud mask"), plugins["cloudmask"].corrector
+    window("masked")
+    menu_entry("Correct").trigger()
+    drawing, extent = iface.activeLayer(), original.extent()
+    seen["editing"] = [drawing.name(), drawing.isEditable()]
+    for step in range(4):
+        spot = QgsPointXY(
+            extent.xMinimum() + (0.2 + step / 6) * extent.width(), extent.center().y()
+        )
+        feature = QgsFeature(drawing.fields())
+        feature.setGeometry(QgsGeometry.fromPointXY(spot).buffer(60, 4))
+        feature["class"] = "snow"
+        drawing.addFeature(feature)
+        began = time.perf_counter()
+        menu_entry("Correct").trigger()
+        until(lambda: not corrector.round)
+        seen.setdefault("rounds", []).append(time.perf_counter() - began)
+        (shown,) = project.mapLayersByName("Cloud mask, corrected")
+        pair = [layer.dataProvider().sample(spot, 1)[0] for layer in (original, shown)]
+        seen.setdefault("corrected", []).append(pair)
+    seen["still_drawing"] = iface.activeLayer() is drawing and drawing.isEditable()
+    window("corrected")
+
+
+def folder():
+    (scenes := FOLDER / "scenes").mkdir()
+    (scenes / "bad.tif").write_text("no raster")
+    inputs = {"FOLDER": str(scenes), "INPUT": [SCENE], "OUTPUT": str(FOLDER / "masks")}
+    dialog = processing.createAlgorithmDialog("cloudmask:predictfolder", inputs)
+    dialog.show()
+    finish(dialog)
+    picture(dialog, "folder log")
+    seen["folder_log"] = dialog.findChild(QTextEdit, "txtLog").toPlainText()[-400:]
+    seen["summary"] = project.mapLayersByName("Summary of masks")[0].featureCount()
+    dialog.close()
+
+
+def offer():
+    """With no Python yet, Run asks, sets up, and goes on. Set-up itself has its own test."""
+    from cloudmask.qgis_plugin.runtime import installer
+
+    def answer():
+        if not isinstance(box := QApplication.activeModalWidget(), QMessageBox):
+            return QTimer.singleShot(20, answer)
+        box.grab().save(str(FOLDER / "offer.png"))
+        box.button(QMessageBox.StandardButton.Yes).click()
+
+    python = os.environ.pop("CLOUDMASK_PYTHON")
+    installer.install = lambda *_: os.environ.update(CLOUDMASK_PYTHON=python)
+    inputs = {"INPUT": SCENE, "OUTPUT": str(FOLDER / "offered.tif")}
+    dialog = processing.createAlgorithmDialog("cloudmask:predict", inputs)
+    dialog.show()
+    QTimer.singleShot(0, answer)
+    finish(dialog)
+    dialog.close()
 
 
 def batch():
@@ -96,17 +184,8 @@ def designer():
 
 
 def training_layer():
-    project.setPresetHomePath(str(FOLDER))
-    menu = next(action for action in iface.rasterMenu().actions() if action.text() == "Cloudmask")
-    next(action for action in menu.menu().actions() if "Training" in action.text()).trigger()
-    seen["editing"] = [iface.activeLayer().name(), iface.activeLayer().isEditable()]
-    iface.messageBar().clearWidgets()
-    for dock in iface.mainWindow().findChildren(QDockWidget):
-        dock.setVisible(dock.objectName() in ("Layers", "ProcessingToolbox"))
-    iface.mainWindow().findChild(QDockWidget, "ProcessingToolbox").searchBox.setText("cloudmask")
-    iface.mapCanvas().zoomToFullExtent()
-    wait(1.5)
-    picture(iface.mainWindow(), "window", 1300, 860)
+    menu_entry("Training").trigger()
+    seen["second_layer"] = iface.activeLayer().name()
 
 
 def reload():
@@ -120,7 +199,7 @@ def reload():
 def drive():
     try:
         iface.addRasterLayer(SCENE, "scene")
-        for step in reload, forms, mask, batch, designer, training_layer:
+        for step in reload, forms, mask, correct, folder, offer, batch, designer, training_layer:
             step()
     except Exception:
         seen["error"] = traceback.format_exc()

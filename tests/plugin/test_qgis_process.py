@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from rasters import SIX_BANDS, box, files_in, read, write, write_layer, write_safe
+from seasons import ground, rows_of, write_dates
 
 from cloudmask_core.masks.legends import LEGENDS
 from cloudmask_core.options import DESCRIPTORS
@@ -54,7 +55,9 @@ def test_the_cores_error_reaches_the_user(qgis_process, simulated, tmp_path):
     scene = write(tmp_path / "three.tif", simulated[0][:3], SIX_BANDS[:3])
     with pytest.raises(RuntimeError, match=r"three\.tif lacks B08"):
         qgis_process("predict", INPUT=scene, OUTPUT=tmp_path / "mask.tif")
-    with pytest.raises(RuntimeError, match='"Band names, if the raster has none" names 1'):
+    with pytest.raises(
+        RuntimeError, match=r'"Band names, if the raster has none" .under Advanced. names 1'
+    ):
         qgis_process("predict", INPUT=scene, BANDS="B02", OUTPUT=tmp_path / "mask.tif")
     assert files_in(tmp_path) <= {"three.tif", "three.tif.aux.xml"}
 
@@ -112,3 +115,16 @@ def test_the_sky_algorithms_chain(qgis_process, cameras, tmp_path):
     assert (model["ACCURACY"], results["CLASSIFIED"]) == (1, 12)
     inputs |= {"TARGET": None, "TARGET_LAYER": results["LAYER"], "DRAWS": 2}
     assert qgis_process("skyevaluate", **inputs, OUTPUT=tmp_path / "r.html")["ACCURACY"] == 1
+
+
+def test_the_example_models_of_seasons_and_outlines(qgis_process, scene, tmp_path):
+    write_dates(tmp_path / "in", [ground()] * 2)
+    fields = write_layer(tmp_path / "f.geojson", [(box(9, 9, 29, 19), 7), (box(40, 9, 49, 19), 8)])
+    inputs = {"FOLDER": tmp_path / "in", "ZONES": fields, "ID_FIELD": "class"}
+    outputs = {"fields_by_date": tmp_path / "f.csv", "composite": tmp_path / "c.tif"}
+    qgis_process("Fields over a season", **inputs, **outputs, report=tmp_path / "r.html")
+    assert [float(row["ndvi"]) > 0.7 for row in rows_of(tmp_path / "f.csv")] == [True] * 4
+    assert read(tmp_path / "c.tif").shape == (7, 10, 40)
+    outputs = {"mask": tmp_path / "m.tif", "clouds": tmp_path / "clouds.gpkg"}
+    qgis_process("Mask and outline", INPUT=scene, **outputs)
+    assert b"cloud shadow" in (tmp_path / "clouds.gpkg").read_bytes()
