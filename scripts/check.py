@@ -1,12 +1,14 @@
 """Build the environments of the core, two QGIS versions and Python 3.9; then run every check.
 
-Arguments go to pytest. Each environment is kept until what it was built from changes.
+The core's tests and the plugin's run side by side, and arguments go to both.
+Each environment is kept until what it was built from changes.
 """
 
 import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -21,15 +23,17 @@ BUILT_FROM = {
 NO_TEST_CHOSEN = 5  # pytest's status, where the arguments choose tests of the other suite alone
 
 
-def run(*command: str | Path) -> None:
-    """Run a conda command, and stop if it fails."""
+def run(*command: str | Path, held: bool = False) -> None:
+    """Run a conda command, and stop if it fails. If `held`, its output comes when it has ended."""
     variables = {"CLOUDMASK_BARE_QGIS": str(OLDEST), **os.environ, "CLOUDMASK_REQUIRE_QGIS": "1"}
     variables["CLOUDMASK_CONDA"] = str(command[0])
     python = "python.exe" if os.name == "nt" else "bin/python"
     variables["CLOUDMASK_PYTHON"] = str(CORE / python)
     variables["CLOUDMASK_OLDEST_PYTHON"] = str(MACOS / python)
-    status = subprocess.call(command, cwd=ROOT, env=variables)
-    if status and not (status == NO_TEST_CHOSEN and sys.argv[1:]):
+    output = subprocess.PIPE if held else None
+    done = subprocess.run(command, cwd=ROOT, env=variables, stdout=output, stderr=subprocess.STDOUT)
+    sys.stdout.buffer.write(done.stdout or b"")
+    if (status := done.returncode) and not (status == NO_TEST_CHOSEN and sys.argv[1:]):
         sys.exit(status)
 
 
@@ -47,8 +51,14 @@ def main() -> None:
             built.write_bytes(wanted)
     for tool in ["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]:
         run(conda, "run", "--prefix", CORE, *tool)
-    for prefix, suite in (CORE, "--ignore=tests/plugin"), (QGIS, "tests/plugin"):
-        run(conda, "run", "--prefix", prefix, "python", "-m", "pytest", suite, *sys.argv[1:])
+    with ThreadPoolExecutor() as pool:
+        pytest = "python", "-m", "pytest", *sys.argv[1:]
+        suites = [
+            pool.submit(run, conda, "run", "--prefix", prefix, *pytest, suite, held=prefix == QGIS)
+            for prefix, suite in ((CORE, "--ignore=tests/plugin"), (QGIS, "tests/plugin"))
+        ]
+    for suite in suites:
+        suite.result()
 
 
 if __name__ == "__main__":

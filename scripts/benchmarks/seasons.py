@@ -13,7 +13,7 @@ from scripts.benchmarks.timing import CLOUDMASK, THREADS, Row, command, python_w
 
 STACKS = {  # real dates of one place, and how often each is repeated across and down
     "93 dates of 64 x 64": ("unlabelled/worldcereal/*424A*", 1),
-    "15 dates of 2180 x 1940": ("varied/mscomposer/*.tif", 5),
+    "15 dates of 1308 x 1164": ("varied/mscomposer/*.tif", 3),
 }
 FIELD = 16  # pixels
 MASKED = """
