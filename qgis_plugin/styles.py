@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from pathlib import Path
 from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from qgis.core import (
     QgsPalettedRasterRenderer,
     QgsProcessingContext,
     QgsProcessingLayerPostProcessorInterface,
+    QgsProcessingUtils,
     QgsRendererCategory,
     QgsSingleBandPseudoColorRenderer,
     QgsVectorLayer,
@@ -149,11 +151,15 @@ def load_summary(context: Any, path: str, failures: Sequence[str]) -> None:
         _once_loaded(context, layer.id(), warn, failures)
 
 
-def load_series(context: Any, path: str, numbers: Sequence[str]) -> None:
+def load_series(context: Any, path: str, numbered: bool, numbers: Sequence[str]) -> None:
     """Load a time series with its fields' types, and with its dates for the temporal controller."""
+    if Path(QgsProcessingUtils.tempFolder()).resolve() in Path(path).parents:
+        # The next step of a model opens the file itself, and finds the types beside it.
+        kinds = ["Integer64" if numbered else "String", "Date", "String", *["Real"] * len(numbers)]
+        Path(path).with_suffix(".csvt").write_text(",".join(kinds), "utf-8")
     if not context.project():
         return
-    types = ["zone:text", "date:date", "scene:text", *(f"{name}:double" for name in numbers)]
+    types = ["zone:longlong" if numbered else "zone:text", "date:date", "scene:text", *(f"{name}:double" for name in numbers)]
     layer = _load_table(context, path, tr("Time series"), types)
     time = layer.temporalProperties()
     time.setMode(Qgis.VectorTemporalMode.FeatureDateTimeInstantFromField)

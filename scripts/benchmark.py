@@ -16,6 +16,7 @@ from scripts.labelled import print_table
 TABLES = {
     "targets": targets.targets,
     "interfaces": interfaces.interfaces,
+    "tiles": seasons.whole_tiles,
     "scale": interfaces.scale,
 }
 PEERS = {

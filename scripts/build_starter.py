@@ -24,7 +24,7 @@ from scripts.starter.network import UNet
 
 log = logging.getLogger("starter")
 
-PATCHES = {"base": 190_000, **dict.fromkeys(folds.FOLDS, 145_000), "final": 120_000}
+PATCHES = {"base": 190_000, **dict.fromkeys(folds.FOLDS, 190_000), "final": 320_000}
 STARTS = {**dict.fromkeys(folds.FOLDS, ("base",)), "final": folds.FOLDS}
 STAGES = (*PATCHES, "resnet")
 

@@ -30,7 +30,7 @@ class Laid(NamedTuple):
     starts: Array
 
 
-def identifiers(layer: Layer, field: str | None) -> list[str]:
+def identifiers(layer: Layer, field: str | None) -> Array:
     """Return each feature's value in a field: by default, the likeliest that tells them apart."""
     columns = layer.fields | {layer.id_name: layer.ids} if layer.ids is not None else layer.fields
     if field:
@@ -41,22 +41,24 @@ def identifiers(layer: Layer, field: str | None) -> list[str]:
             raise CloudmaskError(
                 f"{layer.name} has no field {field}; it has {', '.join(columns) or 'none'}."
             )
-        if "" in (texts := _texts(columns[name])):
+        if "" in (texts := as_texts(columns[name])):
             raise CloudmaskError(f"Feature {texts.index('') + 1} of {layer.name} has no {name}.")
-        return texts
+        return columns[name]
     made_up = {"id"} if layer.name.lower().endswith((".kml", ".kmz")) else set()
     own = sorted(
         (n for n in layer.fields if n not in made_up),
         key=lambda n: (n.lower() not in USUAL_FIELDS, "id" not in n.lower()),
     )
     for name in (name for name in (*own, *columns) if columns[name].dtype.kind in "iuOU"):
-        if "" not in (texts := _texts(columns[name])) and len(set(texts)) == len(texts):
+        if "" not in (texts := as_texts(columns[name])) and len(set(texts)) == len(texts):
             log.info("Zones are named by their %s; %s names another.", name, spell("id_field"))
-            return texts
-    return [str(number) for number in range(1, len(layer.shapes) + 1)]
+            return columns[name]
+    return np.arange(1, len(layer.shapes) + 1)
 
 
-def _texts(values: Array) -> list[str]:
+def as_texts(values: Array) -> list[str]:
+    """Return identifiers as a table has them; an empty text for a missing one."""
+
     def text(value: Any) -> str:
         whole = isinstance(value, float) and value.is_integer()
         return "" if value is None or value != value else str(int(value) if whole else value)

@@ -66,10 +66,10 @@ def predict_folder(options: PredictFolder) -> PredictFolderResult:
 def _zone_names(options: PredictFolder) -> list[str]:
     if not options.study_area:
         return []
-    from cloudmask_core.engine.zones import identifiers  # noqa: PLC0415 - slow to load
+    from cloudmask_core.engine.zones import as_texts, identifiers  # noqa: PLC0415 - slow to load
     from cloudmask_core.io.vectors import read_layer  # noqa: PLC0415
 
-    return identifiers(read_layer(options.study_area), options.id_field)
+    return as_texts(identifiers(read_layer(options.study_area), options.id_field))
 
 
 def _apart(

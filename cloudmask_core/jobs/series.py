@@ -17,7 +17,7 @@ from cloudmask_core.engine.canvas import spanning
 from cloudmask_core.engine.days import Day, days_of, require_values
 from cloudmask_core.engine.season import SceneUse, Season, workspace
 from cloudmask_core.engine.tasks import run_tasks
-from cloudmask_core.engine.zones import Zones, identifiers
+from cloudmask_core.engine.zones import Zones, as_texts, identifiers
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.output import PAGES, Outputs, on_disk
 from cloudmask_core.io.stream import Progress, part_of
@@ -48,6 +48,7 @@ class SeriesResult:
     filled_percent: float
     failed: int
     scenes: list[SceneUse]
+    numbered: bool  # whether the zones' identifiers are whole numbers, which a join must know
 
 
 @job(Series)
@@ -57,7 +58,8 @@ def series(options: Series) -> SeriesResult:
     layer = read_layer(options.zones) if options.zones else None
     if options.id_field and not layer:
         raise CloudmaskError(f"{spell('id_field')} needs {spell('zones')}.")
-    zones = Zones(layer, identifiers(layer, options.id_field)) if layer else None
+    ids = identifiers(layer, options.id_field) if layer else np.array([WHOLE])
+    zones = Zones(layer, as_texts(ids)) if layer else None
     season = Season(every_scene(options.scenes), options)
     season.require_dates()
     season.require_placed()
@@ -88,7 +90,7 @@ def series(options: Series) -> SeriesResult:
     filled = round(100 * float(np.mean(~np.isnan(table[..., 1]))), 1)
     counts = len(zones.names), len(dates), filled, season.failed, season.outcomes(dated)
     files = outputs.final(path), outputs.final_if(report), indices
-    return SeriesResult(*(*files, *counts))
+    return SeriesResult(*(*files, *counts, ids.dtype.kind in "iu"))
 
 
 def _indices(given: str | Sequence[str]) -> list[str]:

@@ -1,5 +1,7 @@
 """`series` and `composite`, masking included, beside ukis-csmask with xarray and exactextract."""
 
+import os
+import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,13 +11,15 @@ import rasterio
 import shapely
 
 from cloudmask_core.io.vectors import write_layer
-from scripts.benchmarks.timing import CLOUDMASK, THREADS, Row, command, python_with
+from scripts.benchmarks import products
+from scripts.benchmarks.targets import DECODE
+from scripts.benchmarks.timing import CLOUDMASK, THREADS, Row, Table, command, python_with
 
 STACKS = {  # real dates of one place, and how often each is repeated across and down
     "93 dates of 64 x 64": ("unlabelled/worldcereal/*424A*", 1),
     "15 dates of 1308 x 1164": ("varied/mscomposer/*.tif", 3),
 }
-FIELD = 16  # pixels
+FIELD, DATES = 16, 4  # pixels; and whole tiles
 MASKED = """
 import sys, pathlib, numpy as np, rioxarray, xarray
 from ukis_csmask.mask import CSmask
@@ -79,3 +83,31 @@ def seasons(data: Path, work: Path) -> Iterator[Row]:
             theirs = command(1, python, "-c", script, folder, work / name, zones)
             yield Row(f"`{job}`, {title}", ours, f"ukis-csmask and {peer}", theirs)
             yield Row("the same", ours, "only reading the pixels", reading)
+
+
+def whole_tiles(data: Path, work: Path) -> Table:
+    """One full SAFE under several dates: seconds and peak memory."""
+    safe, folder = products.safe(data, work), work / "tiles"
+    for day in range(1, DATES + 1):
+        dated = folder / f"S2A_MSIL1C_202106{day:02}T100000_N0511.SAFE"
+        if not dated.exists():
+            shutil.copytree(safe, dated, copy_function=os.link)
+    corners = np.indices((5, 5)).reshape(2, -1) * 400 + [[540_000], [4_950_000]]
+    fields, farm = shapely.box(*corners, *corners + 380), work / "farm.gpkg"
+    write_layer(farm, shapely.to_wkb(fields), {}, "EPSG:32631", geometry_type="Polygon")
+    runs = {
+        "`series`, a farm of 2 km": (
+            *CLOUDMASK,
+            "series",
+            folder,
+            "--zones",
+            farm,
+            "-o",
+            work / "t.csv",
+        ),
+        "`composite`, six bands": (*CLOUDMASK, "composite", folder, "-o", work / "c.tif"),
+        "decoding one of them in full": (sys.executable, "-c", DECODE, safe, THREADS),
+    }
+    found = ((title, command(1, *line)) for title, line in runs.items())
+    rows: Table = [[title, run.seconds, round(run.megabytes)] for title, run in found]
+    return [[f"{DATES} whole tiles", "seconds", "MB"], *rows]

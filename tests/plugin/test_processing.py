@@ -154,7 +154,8 @@ def test_a_subdataset_layer_and_band_layers_are_scenes(
     from cloudmask.qgis_plugin.algorithms.form import Form
 
     layer = qgis.QgsRasterLayer(f"SENTINEL2_L2A:{safe}/MTD_MSIL2A.xml:20m:EPSG_32631")
-    assert Form(None, {}, None, None).path_of(layer) == str(safe / "MTD_MSIL2A.xml")
+    named = Form(None, {}, None, None).path_of(layer)
+    assert np.array_equal(read(command("predict", named, "-o", tmp_path / "m.tif")["output"]), expected)
 
 
 def test_a_new_training_layer_has_a_drop_down_and_trains(qgis, processing, scene, tmp_path):
@@ -203,11 +204,13 @@ def test_cancel_ends_a_silent_child_and_its_own(qgis, tmp_path):
     inner = f"import filelock, tempfile, time\nwith filelock.FileLock({lock.lock_file!r}):\n"
     inner += "    print(tempfile.mkdtemp(), flush=True); time.sleep(300)"
     outer = "import subprocess, sys; subprocess.run([sys.executable, '-c', sys.argv[1]])"
-    lines = iter(Child([sys.executable, "-c", outer, inner], dict(os.environ), feedback))
+    child = Child([sys.executable, "-c", outer, inner], dict(os.environ))
+    lines = child.lines(feedback)
     scratch = Path(next(lines).strip())
     feedback.cancel()
     with pytest.raises(qgis.QgsProcessingException, match="Cancelled"):
         next(lines)
+    child.stop()
     with lock.acquire(timeout=30):
         assert not scratch.exists()
 
@@ -246,6 +249,12 @@ def test_a_series_loads_ready_to_join_and_for_the_temporal_controller(qgis, proc
     )
     joined = processing.run("native:joinattributestable", join | {"OUTPUT": "memory:"})
     assert joined["OUTPUT"].featureCount() == 4
+    layer = write_layer(tmp_path / "numbered.geojson", [(box(70, 70, 80, 80), 12)])
+    inputs |= {"ZONES": str(layer), "OUTPUT": str(tmp_path / "numbered.csv")}
+    qgis.QgsProject.instance().removeMapLayer(table)
+    (table,) = loading(qgis, processing, "series", inputs)[1]
+    join |= {"INPUT": str(layer), "INPUT_2": table, "OUTPUT": "memory:"}
+    assert processing.run("native:joinattributestable", join)["OUTPUT"].featureCount() == 2
 
 
 def test_each_months_composite_loads_in_true_colour(qgis, processing, tmp_path):
