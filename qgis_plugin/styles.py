@@ -3,8 +3,8 @@
 import json
 import os
 import re
-from pathlib import Path
 from collections.abc import Callable, Container, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import qgis.utils
@@ -159,7 +159,12 @@ def load_series(context: Any, path: str, numbered: bool, numbers: Sequence[str])
         Path(path).with_suffix(".csvt").write_text(",".join(kinds), "utf-8")
     if not context.project():
         return
-    types = ["zone:longlong" if numbered else "zone:text", "date:date", "scene:text", *(f"{name}:double" for name in numbers)]
+    types = [
+        "zone:longlong" if numbered else "zone:text",
+        "date:date",
+        "scene:text",
+        *(f"{name}:double" for name in numbers),
+    ]
     layer = _load_table(context, path, tr("Time series"), types)
     time = layer.temporalProperties()
     time.setMode(Qgis.VectorTemporalMode.FeatureDateTimeInstantFromField)

@@ -36,5 +36,10 @@ class Series(OnManyScenes):
 
     def finish(self, result: Values, form: Form) -> Values:
         """Load the table, which as a plain file QGIS would not."""
-        load_series(form.context, result["output"], result["numbered"], ["clear_percent", *result["indices"]])
+        load_series(
+            form.context,
+            result["output"],
+            result["numbered"],
+            ["clear_percent", *result["indices"]],
+        )
         return super().finish(result, form)

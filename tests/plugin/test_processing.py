@@ -155,7 +155,9 @@ def test_a_subdataset_layer_and_band_layers_are_scenes(
 
     layer = qgis.QgsRasterLayer(f"SENTINEL2_L2A:{safe}/MTD_MSIL2A.xml:20m:EPSG_32631")
     named = Form(None, {}, None, None).path_of(layer)
-    assert np.array_equal(read(command("predict", named, "-o", tmp_path / "m.tif")["output"]), expected)
+    assert np.array_equal(
+        read(command("predict", named, "-o", tmp_path / "m.tif")["output"]), expected
+    )
 
 
 def test_a_new_training_layer_has_a_drop_down_and_trains(qgis, processing, scene, tmp_path):
