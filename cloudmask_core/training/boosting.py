@@ -11,16 +11,16 @@ from cloudmask_core.models.trees import Trees
 from cloudmask_core.training.task import Task
 
 # Few features a split and heavy leaves: with few training scenes, a sharper fit only learns them.
+# Rows are not sampled: XGBoost draws others on one thread than on several.
 SETTINGS = {
     "max_depth": DEPTH,
     "max_bin": 128,
     "colsample_bynode": 0.3,
-    "subsample": 0.5,
     "tree_method": "hist",
 }
 TOTAL_STEP = 10.0  # the learning rate times the rounds
 MAX_STEP = 0.5
-LEAF_SHARE = 2e-4  # the least weight in a leaf, as a share of all
+LEAF_SHARE = 4e-4  # the least weight in a leaf, as a share of all
 
 
 def fit(task: Task) -> Trees:
