@@ -572,7 +572,7 @@ class Rank(StudyOptions):
     features: str | Sequence[str] | None = option(
         "text",
         "Feature sets",
-        f"Such as S; S+M; S+N{_UNSET}all 15 of S, B, G and M, and Deep.",
+        f"Such as S; S+M; S+N{_UNSET}train's own, all 15 of S, B, G and M, and Deep.",
         many=True,
     )
     classifier: str | Sequence[str] = option(

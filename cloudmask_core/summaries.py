@@ -142,7 +142,7 @@ def _rank(result: Result) -> list[str]:
 def _train(result: Result) -> list[str]:
     counts = [[n, f"{c:,}", f"{result['samples'][n]:,}"] for n, c in result["labelled"].items()]
     lines = _table([["pixels", "labelled", "trained on"], *counts])
-    return [*lines, *_skipped(result), *_validation(result)]
+    return [*lines, *_skipped(result), *_validation(result), *filter(None, [result["verdict"]])]
 
 
 def _validation(result: Result) -> list[str]:

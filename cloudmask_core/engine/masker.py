@@ -41,13 +41,13 @@ class Masker:
     """The mask lies on `grid`, a `window` of the scene's `whole`. It has the codes of `classes`."""
 
     def __init__(self, path: Path, model: Model, source: Source, options: AreaOptions) -> None:
-        self.model_path, self._model, self.source, self._options = path, model, source, options
+        self.model_path, self.model, self.source, self._options = path, model, source, options
         self.whole, self.window = output_window(self.source.grid, options)
         self.grid = self.whole.crop(self.window)
         self._cleanup = Cleanup(self.grid.pixel_metres, options.buffer, options.min_area)
-        self.classes = visible_classes(self._model, self.source)
+        self.classes = visible_classes(self.model, self.source)
         self.tags = {**self.source.tags, MODEL_TAG: self.model_path.name}
-        self.bands = self._model.recipe.bands
+        self.bands = self.model.recipe.bands
         self.files = [*self.source.files, self.model_path]
 
     @classmethod
@@ -56,14 +56,13 @@ class Masker:
         opener = partial(open_with_model, scene, options.model, options, also=also)
         return cls(*whichever_offset(opener), options)
 
-    def within(self, window: Window, progress: Progress, overview: Overview) -> Masker:
-        """Return the masker of another window, which fills an overview as it goes."""
+    def within(self, window: Window, progress: Progress, overview: Overview | None = None) -> Masker:
+        """Return the masker of another window, which fills any overview as it goes."""
         other = copy.copy(self)
         other._options, other.source = self._options.but(progress=progress), copy.copy(self.source)
         other.window, other.grid = window, self.whole.crop(window)
-        other.source.watch = lambda block, bands, classified: overview.add(
-            block, bands, classified[-1]
-        )
+        if overview:
+            other.source.watch = lambda block, bands, made: overview.add(block, bands, made[-1])
         return other
 
     def strips(self, write: Writer | None = None) -> Generator[tuple[Window, Array]]:
@@ -82,7 +81,7 @@ class Masker:
                 write(rows.probabilities(start, stop)[..., columns], part)
             return mask
 
-        model = self.source, self._model, self.classes
+        model = self.source, self.model, self.classes
         with Classifying(*model, self.whole, wider, options) as rows:
             strips = Strips(make, first, last, TILE)
             for part in tiles(self.grid.whole, strip_height(cleanup.halo), window.width):

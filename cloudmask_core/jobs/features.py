@@ -16,9 +16,11 @@ from cloudmask_core.io.output import Outputs, check_space, create_raster
 from cloudmask_core.models.model import load_model
 from cloudmask_core.models.recipes import chosen_recipe
 from cloudmask_core.models.starter import FOLDER, RESNET, load_starter
-from cloudmask_core.options import STACK_FEATURES, Features
+from cloudmask_core.options import STACK_FEATURES, TRAINING_RESOLUTION, Features
 from cloudmask_core.scene.scene import open_scene
 from cloudmask_core.sensors.missions import DEFAULT_BANDS
+
+UNASKED = 5e9  # bytes: a larger stack is written only at a resolution that was asked for
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,16 @@ def features(options: Features) -> FeaturesResult:
     blocks = cut(grid.whole, len(names))
     with Outputs([*source.files, options.model or ""]) as outputs:
         path = outputs.add_raster(options.output)
-        check_space(path, grid.width * grid.height * len(names) * 4)
+        length = grid.width * grid.height * len(names) * 4
+        if length > UNASKED and not recipe.pixel_size:
+            coarse = length * (size / TRAINING_RESOLUTION) ** 2
+            raise CloudmaskError(
+                f"At its own {size:g} m, the stack of {product.name} would take "
+                f"{length / 1e9:.0f} GB. Give {spell('resolution', f'{size:g}')} if you want that"
+                + f", or {spell('resolution', f'{TRAINING_RESOLUTION:g}')} for {coarse / 1e9:.1f} GB" * (size < TRAINING_RESOLUTION)
+                + ". Training needs no stack."
+            )
+        check_space(path, length)
         # Compressing floats takes longer than computing them, and saves little.
         with (
             create_raster(path, grid, names, "float32", np.nan, tags, compress=None) as stack,

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -21,10 +22,12 @@ from cloudmask_core.io.lists import listed
 from cloudmask_core.io.output import PAGES, Outputs
 from cloudmask_core.io.stream import Progress, no_progress, part_of
 from cloudmask_core.masks.scores import score
-from cloudmask_core.models.model import save_model
-from cloudmask_core.options import Rank, StudyOptions
-from cloudmask_core.reports.ranking import Entry, write_ranking_page, write_ranking_table
-from cloudmask_core.training.study import Study
+from cloudmask_core.models.model import NETWORK, save_model
+from cloudmask_core.models import starter
+from cloudmask_core.training.baseline import bundled_verdicts
+from cloudmask_core.options import TRAINING_FEATURES, Rank, StudyOptions
+from cloudmask_core.reports.ranking import BUNDLED, Entry, write_ranking_page, write_ranking_table
+from cloudmask_core.training.study import Study, usual_groups
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +36,7 @@ PAPER_SETS = ["+".join(some) for size in range(1, 5) for some in combinations("S
 
 @dataclass(frozen=True)
 class RankResult:
-    """`entries` are in order of balanced accuracy, the best first."""
+    """`entries` are in order of balanced accuracy, the best first. One is the bundled model."""
 
     output: str
     table: str | None
@@ -65,6 +68,11 @@ def rank(options: Rank) -> RankResult:
             raise CloudmaskError("Ranking needs two folds or more, and labels in two places.")
         method = f"held-out {kind}, {len(folds)} folds"
         entries = contest(study, rivals, folds, part_of(options.progress, 0.05, 0.9))
+        if (said := bundled_verdicts(study)) is not None:
+            megabytes = (starter.FOLDER / starter.FOUR_BANDS).stat().st_size / 1e6
+            scores = study.scores(said, np.any(folds, axis=0))
+            entries.append(Entry(BUNDLED, NETWORK, scores, 0, 0, megabytes))
+        entries.sort(key=lambda entry: -(entry.scores.balanced_accuracy or 0))
         for path in filter(None, (report, sheet)):
             if path.suffix.lower() == ".csv":
                 write_ranking_table(path, entries)
@@ -80,12 +88,13 @@ def rank(options: Rank) -> RankResult:
 def _usual_sets(scenes: Sequence[PathName], options: StudyOptions) -> list[str]:
     first = find_input(scenes[0], options) if scenes else None
     if isinstance(first, Stack):
-        sets = [s for s in (*PAPER_SETS, "Deep") if all(map(first.recipe.uses, s.split("+")))]
+        sets = [s for s in (TRAINING_FEATURES, *PAPER_SETS, "Deep") if all(map(first.recipe.uses, s.split("+")))]
         return sets or [first.recipe.groups]
+    sets = [usual_groups(options), *PAPER_SETS]
     if find_spec("torch") is None:
         log.warning("Deep is left out, as it needs torch: install the deep extra to rank it.")
-        return PAPER_SETS
-    return [*PAPER_SETS, "Deep"]
+        return sets
+    return [*sets, "Deep"]
 
 
 def _rivals(sets: Sequence[str], classifiers: Sequence[str]) -> list[tuple[str, str]]:
@@ -97,7 +106,7 @@ def _rivals(sets: Sequence[str], classifiers: Sequence[str]) -> list[tuple[str, 
 def contest(
     study: Study, rivals: Sequence[tuple[str, str]], folds: Sequence[Array], progress: Progress
 ) -> list[Entry]:
-    """Score pairs of feature groups and a classifier on held-out samples; the best comes first."""
+    """Score pairs of feature groups and a classifier on held-out samples."""
     labels, names = study.samples.labels, list(study.classes.values())
     confusions = np.zeros((len(rivals), len(names), len(names)), np.int64)
     costs = np.zeros((len(rivals), 3))  # seconds to fit, seconds to predict, and bytes
@@ -120,14 +129,18 @@ def contest(
             np.add.at(confusions[index], (labels[held], said), 1)
             step(slow + (1 - slow) * (index + 1) / len(rivals))
     costs /= len(folds), np.sum(folds) / 1e6, len(folds) * 1e6
-    entries = [
+    return [
         Entry(*rival, score(confusion, names), *cost)
         for rival, confusion, cost in zip(rivals, confusions, costs.tolist(), strict=True)
     ]
-    return sorted(entries, key=lambda entry: -(entry.scores.balanced_accuracy or 0))
 
 
 def _save(study: Study, best: Entry, method: str, path: Path) -> None:
+    if best.features == BUNDLED:
+        log.warning("No trained model beats the bundled one, so that is what is saved.")
+        bands = find_input(study.scenes[0], study.options).bands
+        shutil.copyfile(starter.starter_for(bands), path)
+        return
     everything = np.ones(len(study.samples), bool)
     table = study.table(everything, no_progress) if "Deep" in best.features else study.shallow
     model = study.fit(table, best.features, best.classifier, everything, no_progress)

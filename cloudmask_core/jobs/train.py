@@ -15,7 +15,8 @@ from cloudmask_core.io.stream import Progress, part_of
 from cloudmask_core.masks.scores import Scores, score
 from cloudmask_core.models.model import Model, save_model
 from cloudmask_core.options import Train
-from cloudmask_core.reports.training import write_training_report
+from cloudmask_core.reports.training import Against, which_is_better, write_training_report
+from cloudmask_core.training.baseline import bundled_verdicts, pictures
 from cloudmask_core.training.importance import importance
 from cloudmask_core.training.sampling import quotas
 from cloudmask_core.training.study import Study
@@ -31,6 +32,7 @@ class TrainResult:
     """`labelled` and `samples` count pixels by class: those there were, and those that were drawn.
 
     `validation` scores held-out samples, if any were. `skipped` counts what was left out, by cause.
+    `bundled` scores the bundled model on the same samples, and `verdict` says which is better.
     """
 
     output: str
@@ -40,6 +42,8 @@ class TrainResult:
     skipped: dict[str, int]
     validated_by: str | None
     validation: Scores | None
+    bundled: Scores | None = None
+    verdict: str | None = None
 
 
 @job(Train)
@@ -62,20 +66,29 @@ def train(options: Train) -> TrainResult:
         page = outputs.add(options.report, PAGES) if options.report else None
         study.draw(part_of(options.progress, 0, SAMPLING_SHARE))
         rest = part_of(options.progress, SAMPLING_SHARE, 1 - SAMPLING_SHARE)
-        model, method, scores, weights = _fit(study, options.classifier, bool(page), rest)
+        model, method, said, weights = _fit(study, options.classifier, bool(page), rest)
+        held = said >= 0
+        scores = study.scores(said, held) if method else None
+        theirs = bundled_verdicts(study) if method else None
+        bundled = None if theirs is None else study.scores(theirs, held)
+        verdict = which_is_better(scores, bundled) if scores and bundled else None
         checked = {"validated_by": method, "validation": scores and asdict(scores)}
         save_model(model := replace(model, provenance={**model.provenance, **checked}), path)
         if page:
-            write_training_report(page, model, study.labelled, study.skipped, scores, weights)
+            against = Against(verdict, bundled, list(pictures(study, model)))
+            write_training_report(page, model, study.labelled, study.skipped, scores, weights, against)
     options.progress(1)
     counts = study.labelled, study.drawn, study.skipped
-    return TrainResult(outputs.final(path), outputs.final_if(page), *counts, method, scores)
+    return TrainResult(outputs.final(path), outputs.final_if(page), *counts, method, scores, bundled, verdict)
 
 
 def _fit(
     study: Study, classifier: str, weigh: bool, progress: Progress
-) -> tuple[Model, str | None, Scores | None, dict[str, float]]:
-    """Return the model, how it was validated, its scores, and with `weigh` the planes' worth."""
+) -> tuple[Model, str | None, Array, dict[str, float]]:
+    """Return the model, how it was validated, each held-out sample's class, and the planes' worth.
+
+    The class is -1 for the other samples. The worth is found only with `weigh`.
+    """
     (kind, folds), names = study.folds(), list(study.classes.values())
     method = f"held-out {kind}, {len(folds)} folds"
     if study.trains_resnet:  # which takes too long to do for every fold
@@ -83,7 +96,7 @@ def _fit(
     elif study.recipe.resnet:
         method += "; the stack's ResNet may have seen them"
     labels, share = study.samples.labels, 1 / (len(folds) + 1)
-    confusion, worth = np.zeros((len(names), len(names)), np.int64), []
+    said, worth = np.full(len(labels), -1), []
     for number, held in enumerate([*folds, np.zeros(len(labels), bool)]):
         step, slow = part_of(progress, number * share, share), 0.8 * study.trains_resnet
         table = study.table(~held, part_of(step, 0, slow))
@@ -91,7 +104,7 @@ def _fit(
         rest = part_of(step, slow, 1 - slow)
         model = study.fit(table, study.recipe.groups, classifier, learnt, rest)
         if held.any():
-            np.add.at(confusion, (labels[held], table.predict(model, held).argmax(axis=0)), 1)
+            said[held] = table.predict(model, held).argmax(axis=0)
             for label in np.setdiff1d(labels[held], labels[~held]):
                 log.warning(
                     "All the %s is in one place, so validation cannot find it.", names[label]
@@ -103,7 +116,7 @@ def _fit(
             )
     planes = dict.fromkeys(name for each in worth for name in each)
     mean = {name: sum(each.get(name, 0) for each in worth) / len(worth) for name in planes}
-    return (model, method, score(confusion, names), mean) if folds else (model, None, None, mean)
+    return model, method if folds else None, said, mean
 
 
 def _thinned(chosen: Array, labels: Array) -> Array:

@@ -19,6 +19,7 @@ from cloudmask_core.io.vectors import Layer, ShapeIndex, read_layer
 from cloudmask_core.masks import legends
 from cloudmask_core.masks.codes import Meaning
 from cloudmask_core.masks.legends import MAX_VALUE, NONE, Legend
+from cloudmask_core.sensors.identity import date_in
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +56,15 @@ class DrawnLabels(ExitStack):
     def _skip(self, features: Array, cause: str) -> None:
         self.skipped[cause] += int(np.count_nonzero(features & (self.meanings > 0)))
         self.meanings[features] = NONE
+
+    def keep_date(self, date: str | None) -> None:
+        """Leave out the shapes whose field `date` names another day."""
+        field = next((name for name in self._layer.fields if key(name) == "date"), None)
+        if not (date and field):
+            return
+        days = [str(date_in(str(cell).replace("/", "-")) or date) for cell in self._layer.fields[field]]
+        if date in days:  # or else the field says when they were drawn
+            self.meanings[np.array(days) != date] = NONE
 
     def place_on(self, grid: Grid, other: str) -> None:
         """Bring the shapes to the CRS of `grid`, that of the file named `other`."""

@@ -24,6 +24,10 @@ LIKENESS = {
     "B02_roughness_5": (2.0, 0.003),
     "B02_mean_20": (0.6, 0.04),
     "B08_mean_20": (0.6, 0.04),
+    "B02_mean_72": (0.6, 0.04),
+    "B02_min_72": (0.6, 0.04),
+    "B08_mean_72": (0.6, 0.04),
+    "B02_roughness_72": (0.6, 0.003),
 }
 LEAST_SHARE = np.float32(0.002)  # no class is ruled out so firmly that it cannot come back
 MOST_CENTRES, CLOSE = 64, 0.15  # a pixel within this squared distance of a centre needs no other

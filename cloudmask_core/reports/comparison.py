@@ -15,7 +15,7 @@ from cloudmask_core.masks.comparison import MaskerScores, headline, ranked
 from cloudmask_core.masks.groupings import FLAG, Grouping
 from cloudmask_core.masks.legends import NONE, Legend
 from cloudmask_core.masks.scores import Scores
-from cloudmask_core.reports.imagery import outlined, true_colour
+from cloudmask_core.reports.imagery import outlined, true_colour, white_of
 from cloudmask_core.reports.page import (
     Html,
     class_figure,
@@ -143,8 +143,7 @@ class Comparison:
         most = max(MOST_CLOSEUPS // len(names) // len(self.scenes), 1)
         for scene, places in zip(self.scenes, self.closeups, strict=True):
             for place, colours, planes in places[:most]:
-                white = float(np.clip(np.nanpercentile(colours, 80), 0.25, 0.8))
-                image = true_colour(colours, white, CLOSEUP)
+                image = true_colour(colours, white_of(colours), CLOSEUP)
                 figures = [
                     figure(
                         outlined(image, plane & FLAG > 0, OUTLINE),

@@ -6,6 +6,11 @@ from PIL import Image
 from cloudmask_core.arrays import Array, Planes
 
 
+def white_of(colours: Planes) -> float:
+    """Return the reflectance to show as white, so that the ground is not lost beside cloud."""
+    return float(np.clip(np.percentile(np.nan_to_num(colours), 80), 0.25, 0.8))
+
+
 def true_colour(colours: Planes, white: float, side: int) -> Image.Image:
     """Return red, green and blue reflectance as a picture whose longer side is `side`."""
     shown = 255 * (np.nan_to_num(colours) / white).clip(0, 1) ** 0.6
@@ -15,11 +20,11 @@ def true_colour(colours: Planes, white: float, side: int) -> Image.Image:
     return image.resize(size, Image.Resampling.BILINEAR)
 
 
-def outlined(image: Image.Image, flagged: Array, colour: tuple[int, int, int]) -> Image.Image:
+def outlined(image: Image.Image, flagged: Array, colour: tuple[int, int, int], tint: float = 0.1) -> Image.Image:
     """Return a picture with the flagged pixels lightly tinted, and a line around them."""
     pixels, inside = np.array(image), np.array(Image.fromarray(flagged).resize(image.size))
     wide = np.pad(inside, 1, mode="edge")
     edge = inside & ~(wide[:-2, 1:-1] & wide[2:, 1:-1] & wide[1:-1, :-2] & wide[1:-1, 2:])
-    pixels[inside] = 0.9 * pixels[inside] + 0.1 * np.array(colour)
+    pixels[inside] = (1 - tint) * pixels[inside] + tint * np.array(colour)
     pixels[edge] = colour
     return Image.fromarray(pixels)

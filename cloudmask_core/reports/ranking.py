@@ -8,8 +8,10 @@ from cloudmask_core.features.recipe import Recipe
 from cloudmask_core.masks.scores import Scores
 from cloudmask_core.reports.page import score_tables, table, tag, write_page
 from cloudmask_core.reports.sheets import write_sheet
+from cloudmask_core.reports.training import which_is_better
 from cloudmask_core.summaries import FIGURES, OVERALL, figure_text
 
+BUNDLED = "bundled"  # in the place of its features
 COSTS = {
     "training_seconds": "training (s)",
     "seconds_a_megapixel": "classifying (s/Mpx)",
@@ -44,9 +46,10 @@ def write_ranking_page(
     path: Path, entries: Sequence[Entry], recipe: Recipe, drawn: Mapping[str, int], method: str
 ) -> None:
     """Write the grid of the paper's Table 6, each classifier's best as in Table 7, and the list."""
-    best = {entry.classifier: entry for entry in reversed(entries)}
+    trained = [entry for entry in entries if entry.features != BUNDLED]
+    best = {entry.classifier: entry for entry in reversed(trained)}
     classifiers = sorted(best, key=lambda name: entries.index(best[name]))
-    sets = sorted({entry.features for entry in entries}, key=lambda name: (len(name), name))
+    sets = sorted({entry.features for entry in trained}, key=lambda name: (len(name), name))
     by_pair = {(entry.features, entry.classifier): entry for entry in entries}
 
     def cell(features: str, classifier: str, name: str) -> str:
@@ -55,11 +58,13 @@ def write_ranking_page(
         return tag("b", text) if entry is best[classifier] else text
 
     pixels = ", ".join(f"{count:,} {name}" for name, count in drawn.items())
+    verdicts = (which_is_better(trained[0].scores, e.scores) for e in entries if e not in trained)
     parts = [
+        *(tag("p", tag("b", text.replace("The new", "The best new")), class_="note") for text in verdicts),
         tag(
             "p",
-            "Best: ",
-            tag("b", f"{entries[0].classifier} on {entries[0].features}"),
+            "The best that was trained: ",
+            tag("b", f"{trained[0].classifier} on {trained[0].features}"),
             f". Validated on {method}, with {', '.join(recipe.bands)} at {recipe.pixel_size:g} m "
             f"(correction: {recipe.correction}). Pixels: {pixels}. The winner's score is a little "
             "flattering, as it was chosen by it.",

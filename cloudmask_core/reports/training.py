@@ -1,14 +1,47 @@
 """The report of `train`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+from cloudmask_core.arrays import Array
+from cloudmask_core.masks.codes import CLASS_COLOURS, CLASS_NAMES, Code
+from cloudmask_core.reports.imagery import outlined, true_colour, white_of
 from pathlib import Path
 
 from cloudmask_core.masks.scores import Scores
 from cloudmask_core.models.model import Model
-from cloudmask_core.reports.page import Html, bar, score_tables, table, tag, write_page
-from cloudmask_core.summaries import figure_text
+from cloudmask_core.reports.page import Html, bar, figure, key, score_tables, table, tag, write_page
+from cloudmask_core.summaries import figure_text, percent
 
-MOST_PLANES = 20
+MOST_PLANES, PICTURE = 20, 560
+TIE = 0.01  # of balanced accuracy
+
+
+class Beside(NamedTuple):
+    """Part of a scene in red, green and blue, and its masks by the new and the bundled model."""
+
+    name: str
+    colours: Array
+    new: Array
+    bundled: Array
+
+
+class Against(NamedTuple):
+    """How the bundled model did, if it could mask the scenes."""
+
+    verdict: str | None
+    scores: Scores | None
+    pictures: Sequence[Beside]
+
+
+def which_is_better(new: Scores, bundled: Scores) -> str:
+    """Say in a sentence how two models' held-out scores compare."""
+    ours, theirs = new.balanced_accuracy or 0, bundled.balanced_accuracy or 0
+    figures = f"on your held-out labels: {percent(ours)} against {percent(theirs)} balanced accuracy"
+    if abs(ours - theirs) < TIE:
+        return f"The new model is no better than the bundled one {figures}. Either will do."
+    if ours > theirs:
+        return f"The new model beats the bundled one {figures}."
+    return f"The new model is worse than the bundled one {figures}. Keep the bundled one, or refine it."
 
 
 def write_training_report(
@@ -18,6 +51,7 @@ def write_training_report(
     skipped: Mapping[str, int],
     scores: Scores | None,
     importance: Mapping[str, float],
+    against: Against,
 ) -> None:
     """Write how a model was made, how well it did, and what it relies on."""
     recipe = model.recipe
@@ -28,8 +62,25 @@ def write_training_report(
         f"with {'no correction' if recipe.correction == 'none' else recipe.correction.upper()}.",
     )
     validation = _validation(model.provenance["validated_by"], scores)
-    parts = summary, *validation, *_importance(importance, scores), *_data(model, labelled, skipped)
+    verdict = against.verdict or "The new model could not be compared with the bundled one."
+    parts = [tag("p", tag("b", verdict), class_="note"), summary, *_pictures(against.pictures), *validation]
+    if against.scores:
+        parts += tag("h3", "The bundled model, on the same pixels"), score_tables(against.scores)
+    parts += *_importance(importance, scores), *_data(model, labelled, skipped)
     write_page(path, "Training report", parts)
+
+
+def _pictures(places: Sequence[Beside]) -> Iterator[Html]:
+    shown = {code: (name, CLASS_COLOURS[code]) for code, name in CLASS_NAMES.items() if code != Code.GROUND}
+    yield from (tag("h2", "Both masks"), key(shown)) if places else ()
+    for name, colours, *masks in places:
+        image, figures = true_colour(colours, white_of(colours), PICTURE), []
+        for mask, whose in zip(masks, ("the new model", "the bundled model"), strict=True):
+            picture = image
+            for code, (_, colour) in shown.items():
+                picture = outlined(picture, mask == code, colour, 0.3)
+            figures.append(figure(picture, f"{name}: {whose}", "jpeg"))
+        yield tag("div", *figures, class_="large")
 
 
 def _validation(method: str | None, scores: Scores | None) -> Iterator[Html]:

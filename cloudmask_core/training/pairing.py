@@ -41,7 +41,8 @@ class Pair(Labelled):
 def pair_up(
     sources: Sequence[Source], labels: Sequence[PathName], legend: object, field: str | None
 ) -> list[Pair]:
-    """Check each scene's labels."""
+    """Check each scene's labels. One layer serves every scene."""
+    labels = [*labels] * (len(sources) if len(labels) == 1 and is_layer(labels[0]) else 1)
     if len(sources) != len(labels):
         raise CloudmaskError(
             "Each scene needs one raster or layer of labels, "
@@ -51,6 +52,8 @@ def pair_up(
     for source, path, text in zip(sources, labels, legends, strict=True):
         opener: Callable[[], Any] = partial(open_labels, path, text, field, MaskOptions(), True)
         with opener() as opened:
+            if not isinstance(opened, MaskReader):
+                opened.keep_date(source.tags.get("CLOUDMASK_DATE"))
             opened.place_on(source.grid, source.name)
         if is_layer(path):  # it is in memory, and has had its say in the log
             opener = partial(nullcontext, opened)

@@ -54,23 +54,24 @@ def spread_between_scenes(planes: Array, labels: Array, scenes: Array) -> Array:
 
 
 def groups_to_hold_out(
-    scenes: Array, rows: Array, columns: Array, labels: Array, shapes: Array
+    scenes: Array, files: Array, rows: Array, columns: Array, labels: Array, shapes: Array
 ) -> tuple[str, Array]:
     """Return the largest units that can be held out whole, and the one that each sample is in.
 
-    `shapes` numbers a scene's drawn polygons or points from 1, and is 0 for a raster's labels.
+    A scene may be several `files`. `shapes` numbers a file's drawn polygons or points from 1,
+    and is 0 for a raster's labels.
     """
     scenes_with = [len(np.unique(scenes[labels == label])) for label in np.unique(labels)]
     if len(np.unique(scenes)) >= MIN_SCENES_TO_HOLD_OUT and min(scenes_with) > 1:
         return "scenes", scenes
     parts = shapes.astype(np.int64) + BLOCKS_A_SIDE**2
-    for scene in np.unique(scenes[shapes == 0]):
-        here = scenes == scene
+    for file in np.unique(files[shapes == 0]):
+        here = files == file
         y, x = rows[here] - rows[here].min(), columns[here] - columns[here].min()
         side = max(y.max(), x.max()) // BLOCKS_A_SIDE + 1
         parts[here] = y // side * BLOCKS_A_SIDE + x // side
     kinds = [n for n, s in (("drawn shapes", shapes), ("spatial blocks", shapes == 0)) if s.any()]
-    return " and ".join(kinds), scenes * (parts.max() + 1) + parts
+    return " and ".join(kinds), files * (parts.max() + 1) + parts
 
 
 def assign_folds(groups: Array, labels: Array, folds: int, rng: np.random.Generator) -> Array:

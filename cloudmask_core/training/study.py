@@ -17,9 +17,12 @@ from cloudmask_core.io.grid import SIZE_TOLERANCE
 from cloudmask_core.io.lists import listed
 from cloudmask_core.io.stream import THREADS, Progress, part_of
 from cloudmask_core.masks.legends import code_of, common_classes, name_of
+from cloudmask_core.masks.scores import Scores, score
 from cloudmask_core.models.linear import Linear
 from cloudmask_core.models.model import Model
 from cloudmask_core.models.recipes import chosen_bands, chosen_recipe
+from cloudmask_core.models.reference import nearest_classes, reference
+from cloudmask_core.training.acquisitions import acquisitions
 from cloudmask_core.options import (
     RESNET_FORMS,
     TRAINING_FEATURES,
@@ -36,6 +39,7 @@ from cloudmask_core.training.task import Task
 
 MAX_VALUES = 500_000_000
 NOISE = 1.5  # times the spread between scenes
+KNOWN = 1.0
 FITTERS = {"xgboost": boosting.fit, "rf": forest.fit, "svm": svm.fit}
 
 
@@ -66,8 +70,8 @@ class Study:
         features: str | Recipe | None,
         options: StudyOptions,
     ) -> None:
-        self.options = options
-        if not (inputs := [find_input(scene, options) for scene in listed(scenes)]):
+        self.options, self.scenes = options, listed(scenes)
+        if not (inputs := [find_input(scene, options) for scene in self.scenes]):
             raise CloudmaskError("Give at least one scene.")
         stack = next((found for found in inputs if isinstance(found, Stack)), None)
         recipe = features if isinstance(features, Recipe) else _recipe(features, stack, options)
@@ -99,7 +103,9 @@ class Study:
         present, numbers = np.unique(samples.labels[usable], return_inverse=True)
         self.samples = replace(samples[usable], labels=numbers)
         self.shallow = Table(recipe, planes if usable.all() else planes[usable])
-        self.classes = {code_of(kinds[index]): name_of(kinds[index]) for index in present}
+        self.kinds = [kinds[index] for index in present]
+        self.classes = {code_of(kind): name_of(kind) for kind in self.kinds}
+        self.acquisitions = acquisitions(self.sources)[self.samples.scenes]
         names = list(self.classes.values())
         if len(names) < 2:
             raise CloudmaskError(
@@ -113,12 +119,20 @@ class Study:
     def folds(self) -> tuple[str, list[Array]]:
         """Return what is held out, and the samples that each fold holds out."""
         s = self.samples
-        kind, groups = sampling.groups_to_hold_out(s.scenes, s.rows, s.columns, s.labels, s.shapes)
+        kind, groups = sampling.groups_to_hold_out(self.acquisitions, s.scenes, s.rows, s.columns, s.labels, s.shapes)
+        if kind == "drawn shapes" and len({pair.name for pair in self.pairs}) == 1:
+            groups = s.shapes  # a shape is much the same on each of its dates
         count = min(self.options.folds, len(np.unique(groups)))
         if count < 2:
             return kind, []
         fold = sampling.assign_folds(groups, s.labels, count, self.rng)
         return kind, [fold == number for number in range(count)]
+
+    def scores(self, said: Array, chosen: Array) -> Scores:
+        """Score the classes that were given to some samples."""
+        confusion = np.zeros((len(self.classes),) * 2, np.int64)
+        np.add.at(confusion, (self.samples.labels[chosen], said[chosen]), 1)
+        return score(confusion, list(self.classes.values()))
 
     def table(self, chosen: Array, progress: Progress) -> Table:
         """Return all the planes. A ResNet that has to be trained sees only the `chosen` samples."""
@@ -143,7 +157,7 @@ class Study:
         recipe, levels = table.recipe.with_groups(groups), {s.level for s in self.sources}
         if classifier != "resnet":
             planes = self._unsettled(table.columns(recipe.names, chosen), chosen)
-            task = self._task(planes, chosen, progress)
+            task = self._anchored(self._task(planes, chosen, progress), recipe, chosen)
             scorer: Any = FITTERS[classifier](task)
         elif not (scorer := table.head):
             raise CloudmaskError("A ResNet is trained on scenes, not on feature stacks.")
@@ -166,24 +180,43 @@ class Study:
         """Add noise to match how the scenes differ, or a classifier would learn each by heart."""
         if self.options.preset != "paper":
             samples, rng = self.samples[chosen], np.random.default_rng(self.options.seed)
-            spread = sampling.spread_between_scenes(planes, samples.labels, samples.scenes)
+            spread = sampling.spread_between_scenes(planes, samples.labels, self.acquisitions[chosen])
             if spread.any():
                 planes += NOISE * spread * rng.standard_normal(planes.shape, np.float32)
         return planes
 
+    def _anchored(self, task: Task, recipe: Recipe, chosen: Array) -> Task:
+        """Add the bundled model's typical pixels, which count as `KNOWN` scenes more.
+
+        A few labels show a few kinds of each class. These stand for the kinds that they miss.
+        """
+        known = reference()
+        if self.options.preset == "paper" or not (recipe.uses("N") and known.suits(recipe, recipe.names)):
+            return task
+        planes, labels = known.some(recipe.names).T, nearest_classes(self.kinds)[known.codes]
+        usable = np.isin(labels, task.labels) & ~np.isnan(planes).any(axis=1)
+        planes, labels = planes[usable], labels[usable]
+        weights = 1 / np.bincount(labels)[labels]
+        weights *= KNOWN / len(np.unique(self.acquisitions[chosen])) * len(task.labels) / weights.sum()
+        weights = np.concatenate([task.weights, weights])
+        samples, labels = np.vstack([task.samples, planes]), np.concatenate([task.labels, labels])
+        return replace(task, samples=samples, labels=labels, weights=weights / weights.mean())
+
     def _task(self, planes: Array, chosen: Array, progress: Progress) -> Task:
         labels, options = self.samples.labels[chosen], self.options
-        weights = sampling.balanced_weights(labels, self.samples.scenes[chosen])
+        weights = sampling.balanced_weights(labels, self.acquisitions[chosen])
         settings = len(self.classes), options.rounds, options.seed, THREADS.get()
         return Task(planes, labels, weights / weights.mean(), *settings, progress)
 
 
-def _recipe(features: str | None, stack: Stack | None, options: StudyOptions) -> Recipe:
+def usual_groups(options: StudyOptions) -> str:
+    """Return the feature groups that `train` takes by default."""
     bands = chosen_bands(options.use_bands) if options.use_bands else DEFAULT_BANDS
-    groups = TRAINING_FEATURES_OF_ANY_BANDS
-    if set(DEFAULT_BANDS) <= set(bands):
-        groups = TRAINING_FEATURES
-    usual = stack.recipe if stack else Recipe(bands, groups, TRAINING_RESOLUTION)
+    return TRAINING_FEATURES if set(DEFAULT_BANDS) <= set(bands) else TRAINING_FEATURES_OF_ANY_BANDS
+
+
+def _recipe(features: str | None, stack: Stack | None, options: StudyOptions) -> Recipe:
+    usual = stack.recipe if stack else Recipe(DEFAULT_BANDS, usual_groups(options), TRAINING_RESOLUTION)
     recipe = chosen_recipe(options, features, usual)
     weights = {"network": stack.recipe.network, "resnet": stack.recipe.resnet} if stack else {}
     kept: dict[str, Any] = {name: layers for name, layers in weights.items() if layers}
