@@ -3,13 +3,14 @@
 python -m scripts.score_training DATA WORK [classifiers] [rank] [dos1] [refine]
 
 WORK is the folder of scripts.build_starter. The installed network has learnt from these chips, so
-group N comes from its `base` stage, and `refine` starts from the fold that never saw the chip.
+group N comes from its `base` stage, but `refine` starts from the installed models.
 """
 
 import argparse
 import json
 import logging
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from cloudmask_core.arrays import Array
 from cloudmask_core.features.recipe import Recipe
 from cloudmask_core.jobs.rank import PAPER_SETS
 from cloudmask_core.models.model import load_model
-from cloudmask_core.models.starter import FOUR_BANDS
+from cloudmask_core.models.starter import FOLDER, FOUR_BANDS, starter_for
 from cloudmask_core.options import (
     CLASSIFIERS,
     CORRECTIONS,
@@ -34,7 +35,6 @@ from cloudmask_core.options import (
 )
 from cloudmask_core.sensors.missions import DEFAULT_BANDS
 from scripts.labelled import Labelled, labelled_chips, print_table, read, scores, tally
-from scripts.starter import corpus, folds
 
 FOLDS, POLYGONS, DRAWS = 3, 10, 3
 SOURCES = ("drivendata", "landsat8-biome")
@@ -137,15 +137,17 @@ def dos1(data: Path, work: Path) -> None:
     print_table(rows)
 
 
-def _refined(chip: Labelled, model: Path, work: Path, over_mistakes: bool) -> Iterator[Array]:
-    """Yield the share of errors before and after, in the half of a chip that was not drawn in."""
+def _errors(chip: Labelled, work: Path, model: Path | None) -> Array:
+    mask = jobs.predict(chip.scene, work / "mask.tif", model=model, offset=0).output
+    return np.asarray(chip.found(read(mask)) != chip.truth())
 
-    def errors(path: Path) -> Array:
-        mask = jobs.predict(chip.scene, work / "mask.tif", model=path, offset=0).output
-        return np.asarray(chip.found(read(mask)) != truth)
 
+def _refined(
+    chip: Labelled, work: Path, over_mistakes: bool
+) -> Iterator[tuple[float, float, Path]]:
+    """Yield the share of errors before and after, in the half not drawn in, and the new model."""
     truth, square = chip.truth(), np.ones((9, 9) if chip.source == "drivendata" else (3, 3))
-    before = errors(model)
+    before = _errors(chip, work, None)
     pure = ndimage.binary_erosion(truth, square) | ndimage.binary_erosion(~truth, square)
     for draw in range(2 * DRAWS):
         half = (np.indices(truth.shape)[1] < truth.shape[1] // 2) == draw % 2
@@ -157,8 +159,8 @@ def _refined(chip: Labelled, model: Path, work: Path, over_mistakes: bool) -> It
         drawn = np.where(ndimage.binary_dilation(centres, square), truth, 255).astype(np.uint8)
         labels, output = _polygons(drawn, chip, work), work / "refined.cloudmask"
         legend = "shadow" if chip.legend == "shadow" else "binary"
-        jobs.refine(chip.scene, labels, output, model=model, legend=legend, offset=0)
-        yield np.array([before[~half].mean(), errors(output)[~half].mean()])
+        jobs.refine(chip.scene, labels, output, legend=legend, offset=0)
+        yield before[~half].mean(), _errors(chip, work, output)[~half].mean(), output
 
 
 def _polygons(drawn: Array, chip: Labelled, work: Path) -> Path:
@@ -174,17 +176,25 @@ def _polygons(drawn: Array, chip: Labelled, work: Path) -> Path:
 def refine(data: Path, work: Path) -> None:
     """Print how far errors fall, where at least 0.5 % of the other half was wrong."""
     chips = labelled_chips(data)
-    fold = {chip.name: str(folds.fold_of(chip.site)) for chip in corpus.labelled(data)}
+
+    @cache
+    def unrefined(chip: Labelled, like: str) -> float:
+        return float(_errors(chip, work, FOLDER / like).mean())
+
     rows: list[list[object]] = [["polygons", "trials", "mean fall", "median", "pooled", "worse"]]
+    rows[0] += "cost another chip 2 points", "the worst cost"
     for name, over_mistakes in ("over mistakes", True), ("at random", False):
-        trials = [
-            trial
-            for chip in chips
-            for trial in _refined(chip, work / fold[chip.name] / FOUR_BANDS, work, over_mistakes)
-        ]
-        before, after = np.transpose(trials)
+        trials = []
+        for chip in chips:
+            for *errors, model in _refined(chip, work, over_mistakes):
+                like = starter_for(load_model(model).recipe.bands).name
+                others = (c for c in cloud_chips(data) if c != chip)
+                cost = max(_errors(c, work, model).mean() - unrefined(c, like) for c in others)
+                trials.append([*errors, 100 * cost])
+        before, after, costs = np.transpose(trials)
         falls, pooled = 100 * (1 - after / before), 100 * (1 - after.sum() / before.sum())
         rows.append([name, len(trials), falls.mean(), np.median(falls), pooled, np.sum(falls < -5)])
+        rows[-1] += np.sum(costs > 2), costs.max()
     print_table(rows)
 
 

@@ -56,7 +56,9 @@ class Masker:
         opener = partial(open_with_model, scene, options.model, options, also=also)
         return cls(*whichever_offset(opener), options)
 
-    def within(self, window: Window, progress: Progress, overview: Overview | None = None) -> Masker:
+    def within(
+        self, window: Window, progress: Progress, overview: Overview | None = None
+    ) -> Masker:
         """Return the masker of another window, which fills any overview as it goes."""
         other = copy.copy(self)
         other._options, other.source = self._options.but(progress=progress), copy.copy(self.source)

@@ -57,12 +57,13 @@ def features(options: Features) -> FeaturesResult:
         path = outputs.add_raster(options.output)
         length = grid.width * grid.height * len(names) * 4
         if length > UNASKED and not recipe.pixel_size:
-            coarse = length * (size / TRAINING_RESOLUTION) ** 2
+            fine = size < TRAINING_RESOLUTION
+            coarse = f"{length * (size / TRAINING_RESOLUTION) ** 2 / 1e9:.1f} GB"
+            other = f", or {spell('resolution', f'{TRAINING_RESOLUTION:g}')} for {coarse}"
             raise CloudmaskError(
                 f"At its own {size:g} m, the stack of {product.name} would take "
-                f"{length / 1e9:.0f} GB. Give {spell('resolution', f'{size:g}')} if you want that"
-                + f", or {spell('resolution', f'{TRAINING_RESOLUTION:g}')} for {coarse / 1e9:.1f} GB" * (size < TRAINING_RESOLUTION)
-                + ". Training needs no stack."
+                f"{length / 1e9:.0f} GB. Give {spell('resolution', f'{size:g}')} if you want "
+                f"that{other * fine}. Training needs no stack."
             )
         check_space(path, length)
         # Compressing floats takes longer than computing them, and saves little.

@@ -22,11 +22,11 @@ from cloudmask_core.io.lists import listed
 from cloudmask_core.io.output import PAGES, Outputs
 from cloudmask_core.io.stream import Progress, no_progress, part_of
 from cloudmask_core.masks.scores import score
-from cloudmask_core.models.model import NETWORK, save_model
 from cloudmask_core.models import starter
-from cloudmask_core.training.baseline import bundled_verdicts
+from cloudmask_core.models.model import NETWORK, save_model
 from cloudmask_core.options import TRAINING_FEATURES, Rank, StudyOptions
 from cloudmask_core.reports.ranking import BUNDLED, Entry, write_ranking_page, write_ranking_table
+from cloudmask_core.training.baseline import bundled_verdicts
 from cloudmask_core.training.study import Study, usual_groups
 
 log = logging.getLogger(__name__)
@@ -88,7 +88,11 @@ def rank(options: Rank) -> RankResult:
 def _usual_sets(scenes: Sequence[PathName], options: StudyOptions) -> list[str]:
     first = find_input(scenes[0], options) if scenes else None
     if isinstance(first, Stack):
-        sets = [s for s in (TRAINING_FEATURES, *PAPER_SETS, "Deep") if all(map(first.recipe.uses, s.split("+")))]
+        sets = [
+            s
+            for s in (TRAINING_FEATURES, *PAPER_SETS, "Deep")
+            if all(map(first.recipe.uses, s.split("+")))
+        ]
         return sets or [first.recipe.groups]
     sets = [usual_groups(options), *PAPER_SETS]
     if find_spec("torch") is None:

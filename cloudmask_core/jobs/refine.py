@@ -1,29 +1,37 @@
 """`refine`: a model and a few samples drawn over its mistakes to a corrected model."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import cast
+from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.calling import job
+from cloudmask_core.declaring import spell
 from cloudmask_core.engine.either import whichever_offset
 from cloudmask_core.engine.masker import Masker, open_with_model
+from cloudmask_core.engine.sources import Source
+from cloudmask_core.engine.stacks import find_input
 from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.io.files import existing
 from cloudmask_core.io.output import Outputs
 from cloudmask_core.io.raster import keeping_open
 from cloudmask_core.io.stream import part_of
 from cloudmask_core.jobs.predict import written
 from cloudmask_core.masks.codes import Code, Meaning
 from cloudmask_core.masks.legends import meaning_of, name_of
-from cloudmask_core.models.model import Model, save_model
+from cloudmask_core.models.model import Model, load_model, save_model
 from cloudmask_core.models.recipes import with_groups
-from cloudmask_core.models.refinement import Refinement
+from cloudmask_core.models.refinement import SETTING, Evidence, Refinement
+from cloudmask_core.models.starter import starter_for
 from cloudmask_core.options import AreaOptions, Predict, Refine
-from cloudmask_core.training.pairing import Pair, pair_up, skipped
-from cloudmask_core.training.samples import draw_samples, gather
-from cloudmask_core.training.study import Table
+from cloudmask_core.scene.listing import every_scene, is_single
+from cloudmask_core.training.anchors import anchors, around
+from cloudmask_core.training.pairing import Pair, labelled_planes, open_all, pair_up
+from cloudmask_core.training.samples import draw_samples
 
 SAMPLES = 10_000
 # Neighbours say much the same, so a shape of n pixels counts as sqrt(n / 9) observations.
@@ -49,34 +57,39 @@ def refine(options: Refine) -> RefineResult:
     """Write a model that gives the drawn classes to pixels like the drawn ones, and keeps the rest.
 
     `labels` are polygons, points or a raster, and may hold only one class. With no `model`, the
-    bundled one that suits the scene is refined. A refined model can be refined again.
+    bundled one that suits the scene is refined. A refined model can be refined again. One layer
+    serves several scenes, such as the dates of a folder.
     """
-    opener = partial(open_with_model, options.scene, options.model, options, _ready)
-    origin, base, source = whichever_offset(opener)
-    (pair,) = pair_up([source], [options.labels], options.legend, options.field)
-    with Outputs([*pair.files, origin]) as outputs:
+    origin, base, sources = _opened(options)
+    pairs = pair_up(sources, [options.labels], options.legend, options.field)
+    (source, *others), pair = sources, pairs[0]
+    if others and options.mask:
+        raise CloudmaskError(
+            f"{spell('mask')} is for one scene: give the new model to predict to mask them all."
+        )
+    with Outputs([origin, *(file for each in pairs for file in each.files)]) as outputs:
         path = outputs.add(options.output)
         mask = outputs.add_raster(options.mask) if options.mask else None
         kinds = sorted(pair.legend.meanings, key=int.bit_count, reverse=True)
-        samples, _ = draw_samples([pair], kinds, SAMPLES, np.random.default_rng(0))
-        recipe, step = base.recipe, part_of(options.progress, 0, 0.4 if mask else 0.9)
-        planes, usable = gather([source], recipe, samples, step)
-        if not usable.any():
-            raise CloudmaskError(f"The labels of {source.name} lie only on its nodata.")
-        samples, table = samples[usable], Table(recipe, planes)
-        meanings = np.array(kinds)[samples.labels]
-        allowed = _allowed(base, meanings, pair)
-        _, shape, sizes = np.unique(
-            samples.shapes * len(kinds) + samples.labels, return_inverse=True, return_counts=True
-        )
+        rng, step = np.random.default_rng(0), part_of(options.progress, 0, 0.4 if mask else 0.9)
+        samples, _ = draw_samples(pairs, kinds, SAMPLES, rng)
+        near = around(samples, sources, rng)
+        found = labelled_planes(pairs, base.recipe, samples, kinds, step, near)
+        samples, planes = samples[found.usable], found.planes[found.usable].T
+        meanings, classes = np.array(kinds)[samples.labels], _meanings(base)
+        allowed = _allowed(base, classes, meanings, pair)
+        keys = [samples.scenes, samples.shapes, samples.labels]
+        _, shape, sizes = np.unique(keys, axis=1, return_inverse=True, return_counts=True)
         weights = 1 / np.sqrt(PIXELS_AN_OBSERVATION * sizes[shape])
-        before = table.predict(base, usable)
-        refinement = cast(Refinement, base.refinement).fitted(
-            before, planes[usable].T, allowed, weights
-        )
+        before = base.probabilities(planes[base.used])
+        drawn = Evidence(planes, before, allowed, weights, np.ones(len(weights)))
+        held = anchors(base, classes, found.more.T)
+        refinement = cast(Refinement, base.refinement)
+        setting = np.isin(np.array(base.recipe.names)[refinement.planes], list(SETTING))
+        refinement = refinement.fitted(drawn, *held, setting)
         history = [
             *base.provenance.get("refined_on", ()),
-            {"scene": source.name, "labels": pair.name},
+            *({"scene": each.name, "labels": pair.name} for each in sources),
         ]
         provenance = {**base.provenance, "refined_on": history}
         save_model(refined := replace(base, refinement=refinement, provenance=provenance), path)
@@ -85,7 +98,7 @@ def refine(options: Refine) -> RefineResult:
                 AreaOptions
             )
             masking = Predict(options.scene, mask, **given)
-            classes = written(Masker(path, refined, source, masking), masking).classes
+            names = written(Masker(path, refined, source, masking), masking).classes
     options.progress(1)
     members = {name_of(kind): meanings == kind for kind in np.unique(meanings).tolist()}
 
@@ -94,11 +107,32 @@ def refine(options: Refine) -> RefineResult:
         return {name: float(hits[inside].mean()) for name, inside in members.items()}
 
     counts = {name: int(inside.sum()) for name, inside in members.items()}
-    after = table.predict(refined, usable)
-    scores = counts, right(before), right(after), skipped([pair], usable)
+    after = refined.probabilities(planes[refined.used])
+    scores = counts, right(before), right(after), found.skipped
     return RefineResult(
-        outputs.final(path), *scores, outputs.final_if(mask), classes if mask else None
+        outputs.final(path), *scores, outputs.final_if(mask), names if mask else None
     )
+
+
+def _opened(options: Refine) -> tuple[Path, Model, list[Source]]:
+    """Return the model's file, the model, and each scene."""
+    if not (scenes := _several(options.scene)):
+        opener = partial(open_with_model, options.scene, options.model, options, _ready)
+        origin, model, source = whichever_offset(opener)
+        return origin, model, [source]
+    inputs = [find_input(scene, options) for scene in scenes]
+    shared = set.intersection(*(set(each.bands) for each in inputs))
+    origin = existing(options.model) if options.model else starter_for(shared)
+    model = _ready(load_model(origin))
+    return origin, model, open_all(inputs, model.recipe, options)
+
+
+def _several(given: Any) -> list[str]:
+    """Return the scenes, if there are more than one. Files of one band each make one."""
+    with suppress(CloudmaskError):  # opening it as one scene will say why
+        if len(scenes := every_scene(given)) > 1 and not all(map(is_single, map(Path, scenes))):
+            return scenes
+    return []
 
 
 def _ready(model: Model) -> Model:
@@ -106,19 +140,22 @@ def _ready(model: Model) -> Model:
     if model.refinement:
         return model
     recipe = with_groups(model.recipe, f"{model.recipe.groups}+S+C")
-    always = replace(recipe, bands=recipe.required, groups="S+C").names
-    refinement = Refinement.empty(recipe.names, always, len(model.classes))
-    return replace(model.on(recipe), refinement=refinement)
+    return replace(model.on(recipe), refinement=Refinement.empty(recipe.names, len(model.classes)))
 
 
-def _allowed(model: Model, meanings: Array, pair: Pair) -> Array:
-    """Return which of the model's classes (classes, pixels) would be right for each pixel."""
+def _meanings(model: Model) -> Array:
+    """Return what each of the model's classes stands for."""
     classes = {code: meaning_of(name, 1 << code) for code, name in model.classes.items()}
     if classes.get(Code.GROUND) == Meaning.CLEAR and not any(
         kind & Meaning.SHADOW for kind in classes.values()
     ):
         classes[Code.GROUND] |= Meaning.SHADOW  # a cloud-or-clear model's clear
-    allowed = np.array(list(classes.values()))[:, None] & meanings > 0
+    return np.array(list(classes.values()))
+
+
+def _allowed(model: Model, classes: Array, meanings: Array, pair: Pair) -> Array:
+    """Return which of the model's classes (classes, pixels) would be right for each pixel."""
+    allowed = classes[:, None] & meanings > 0
     for meaning in meanings[~allowed.any(axis=0)][:1].tolist():
         raise CloudmaskError(
             f"{pair.name} holds {name_of(meaning)}, but the model knows only "

@@ -12,7 +12,7 @@ from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.features.recipe import parse_groups
 from cloudmask_core.io.output import PAGES, Outputs
 from cloudmask_core.io.stream import Progress, part_of
-from cloudmask_core.masks.scores import Scores, score
+from cloudmask_core.masks.scores import Scores
 from cloudmask_core.models.model import Model, save_model
 from cloudmask_core.options import Train
 from cloudmask_core.reports.training import Against, which_is_better, write_training_report
@@ -76,10 +76,14 @@ def train(options: Train) -> TrainResult:
         save_model(model := replace(model, provenance={**model.provenance, **checked}), path)
         if page:
             against = Against(verdict, bundled, list(pictures(study, model)))
-            write_training_report(page, model, study.labelled, study.skipped, scores, weights, against)
+            write_training_report(
+                page, model, study.labelled, study.skipped, scores, weights, against
+            )
     options.progress(1)
     counts = study.labelled, study.drawn, study.skipped
-    return TrainResult(outputs.final(path), outputs.final_if(page), *counts, method, scores, bundled, verdict)
+    return TrainResult(
+        outputs.final(path), outputs.final_if(page), *counts, method, scores, bundled, verdict
+    )
 
 
 def _fit(

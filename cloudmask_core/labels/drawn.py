@@ -57,14 +57,14 @@ class DrawnLabels(ExitStack):
         self.skipped[cause] += int(np.count_nonzero(features & (self.meanings > 0)))
         self.meanings[features] = NONE
 
-    def keep_date(self, date: str | None) -> None:
-        """Leave out the shapes whose field `date` names another day."""
-        field = next((name for name in self._layer.fields if key(name) == "date"), None)
-        if not (date and field):
-            return
-        days = [str(date_in(str(cell).replace("/", "-")) or date) for cell in self._layer.fields[field]]
-        if date in days:  # or else the field says when they were drawn
-            self.meanings[np.array(days) != date] = NONE
+    def share_with(self, grid: Grid, date: str | None) -> None:
+        """Serve one of many scenes: with the shapes that lie on it, and that are of its date."""
+        self._grid, shapes = grid, self._layer.shapes_in(grid).copy()
+        if date and (field := next((f for f in self._layer.fields if key(f) == "date"), None)):
+            cells = (str(cell).replace("/", "-") for cell in self._layer.fields[field])
+            self.meanings[[str(date_in(cell) or date) != date for cell in cells]] = NONE
+        shapes[self.meanings == NONE] = None
+        self._index = ShapeIndex(shapes)
 
     def place_on(self, grid: Grid, other: str) -> None:
         """Bring the shapes to the CRS of `grid`, that of the file named `other`."""

@@ -12,6 +12,7 @@ import numpy as np
 from cloudmask_core.arrays import Array
 from cloudmask_core.features.recipe import Recipe
 from cloudmask_core.masks.codes import CLASS_NAMES, Meaning
+from cloudmask_core.models.logits import LOGITS, Logits
 from cloudmask_core.models.starter import FOLDER
 
 FILE = FOLDER / "reference.npz"
@@ -26,15 +27,25 @@ class Reference(NamedTuple):
     codes: Array
     digest: str  # of the network whose scores are among the planes
 
-    def suits(self, recipe: Recipe, names: Sequence[str]) -> bool:
-        """Whether it has these planes, as a recipe would make them."""
-        scores = recipe.network and any(name.startswith("network_") for name in names)
-        same = not scores or (recipe.network and recipe.network.digest) == self.digest
-        return same and recipe.correction == "none" and set(names) <= set(self.names)
+    @property
+    def classes(self) -> list[int]:
+        """The codes that `probabilities` are of."""
+        return list(CLASS_NAMES)
 
-    def some(self, names: Sequence[str]) -> Array:
-        """Return the named planes."""
-        return self.planes[[self.names.index(name) for name in names]]
+    @property
+    def probabilities(self) -> Array:
+        """The bundled model's, as (classes, pixels)."""
+        positions = [self.names.index(f"network_{name}") for name in LOGITS]
+        return Logits(np.array(positions), np.zeros(len(LOGITS))).scores(self.planes)
+
+    def under(self, recipe: Recipe) -> Array:
+        """Return a recipe's planes, with NaN for those that are not known."""
+        same = recipe.network and recipe.network.digest == self.digest
+        planes = np.full((len(recipe.names), len(self.codes)), np.nan, np.float32)
+        for plane, name in zip(planes, recipe.names, strict=True):
+            if name in self.names and (same or not name.startswith("network_")):
+                plane[:] = self.planes[self.names.index(name)]
+        return planes
 
 
 @cache

@@ -20,7 +20,9 @@ def true_colour(colours: Planes, white: float, side: int) -> Image.Image:
     return image.resize(size, Image.Resampling.BILINEAR)
 
 
-def outlined(image: Image.Image, flagged: Array, colour: tuple[int, int, int], tint: float = 0.1) -> Image.Image:
+def outlined(
+    image: Image.Image, flagged: Array, colour: tuple[int, int, int], tint: float = 0.1
+) -> Image.Image:
     """Return a picture with the flagged pixels lightly tinted, and a line around them."""
     pixels, inside = np.array(image), np.array(Image.fromarray(flagged).resize(image.size))
     wide = np.pad(inside, 1, mode="edge")

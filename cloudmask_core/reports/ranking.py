@@ -60,7 +60,10 @@ def write_ranking_page(
     pixels = ", ".join(f"{count:,} {name}" for name, count in drawn.items())
     verdicts = (which_is_better(trained[0].scores, e.scores) for e in entries if e not in trained)
     parts = [
-        *(tag("p", tag("b", text.replace("The new", "The best new")), class_="note") for text in verdicts),
+        *(
+            tag("p", tag("b", text.replace("The new", "The best new")), class_="note")
+            for text in verdicts
+        ),
         tag(
             "p",
             "The best that was trained: ",

@@ -1,14 +1,14 @@
 """The report of `train`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
+
 from cloudmask_core.arrays import Array
 from cloudmask_core.masks.codes import CLASS_COLOURS, CLASS_NAMES, Code
-from cloudmask_core.reports.imagery import outlined, true_colour, white_of
-from pathlib import Path
-
 from cloudmask_core.masks.scores import Scores
 from cloudmask_core.models.model import Model
+from cloudmask_core.reports.imagery import outlined, true_colour, white_of
 from cloudmask_core.reports.page import Html, bar, figure, key, score_tables, table, tag, write_page
 from cloudmask_core.summaries import figure_text, percent
 
@@ -36,12 +36,14 @@ class Against(NamedTuple):
 def which_is_better(new: Scores, bundled: Scores) -> str:
     """Say in a sentence how two models' held-out scores compare."""
     ours, theirs = new.balanced_accuracy or 0, bundled.balanced_accuracy or 0
-    figures = f"on your held-out labels: {percent(ours)} against {percent(theirs)} balanced accuracy"
+    figures = (
+        f"on your held-out labels: {percent(ours)} against {percent(theirs)} balanced accuracy"
+    )
     if abs(ours - theirs) < TIE:
         return f"The new model is no better than the bundled one {figures}. Either will do."
     if ours > theirs:
         return f"The new model beats the bundled one {figures}."
-    return f"The new model is worse than the bundled one {figures}. Keep the bundled one, or refine it."
+    return f"The new model is worse than the bundled one {figures}. Keep or refine that one."
 
 
 def write_training_report(
@@ -63,7 +65,12 @@ def write_training_report(
     )
     validation = _validation(model.provenance["validated_by"], scores)
     verdict = against.verdict or "The new model could not be compared with the bundled one."
-    parts = [tag("p", tag("b", verdict), class_="note"), summary, *_pictures(against.pictures), *validation]
+    parts = [
+        tag("p", tag("b", verdict), class_="note"),
+        summary,
+        *_pictures(against.pictures),
+        *validation,
+    ]
     if against.scores:
         parts += tag("h3", "The bundled model, on the same pixels"), score_tables(against.scores)
     parts += *_importance(importance, scores), *_data(model, labelled, skipped)
@@ -71,7 +78,11 @@ def write_training_report(
 
 
 def _pictures(places: Sequence[Beside]) -> Iterator[Html]:
-    shown = {code: (name, CLASS_COLOURS[code]) for code, name in CLASS_NAMES.items() if code != Code.GROUND}
+    shown = {
+        code: (name, CLASS_COLOURS[code])
+        for code, name in CLASS_NAMES.items()
+        if code != Code.GROUND
+    }
     yield from (tag("h2", "Both masks"), key(shown)) if places else ()
     for name, colours, *masks in places:
         image, figures = true_colour(colours, white_of(colours), PICTURE), []

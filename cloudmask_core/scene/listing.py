@@ -63,7 +63,7 @@ def scenes_in(source: PathName, skip: Path | None) -> Iterator[str]:
             if any(band_files.band_of(file) in ROLES for file in files):
                 yield from _scenes_of_file(files[0].absolute())
         for inner in sorted(path.iterdir()):
-            if _may_hold_a_scene(inner, path.resolve(), skip) and not _is_single(inner):
+            if _may_hold_a_scene(inner, path.resolve(), skip) and not is_single(inner):
                 yield from scenes_in(inner, skip)
     elif firsts or granules or path.suffix.upper() == ".SAFE" or _has_metadata(path):
         yield os.path.abspath(source)
@@ -90,12 +90,12 @@ def _its_landsat_product(path: Path) -> Path | None:
     """A product's tar, its layers and its MTL files are all one scene."""
     mtl = landsat.metadata_beside(path)
     with suppress(CloudmaskError, OSError):
-        if mtl and (form_of(path) or _is_single(path)) and landsat.read_folder(mtl).bands:
+        if mtl and (form_of(path) or is_single(path)) and landsat.read_folder(mtl).bands:
             return mtl
     return None
 
 
-def _is_single(path: Path) -> bool:
+def is_single(path: Path) -> bool:
     """Whether a file is one layer or a picture, or a folder one resolution of a scene."""
     with suppress(CloudmaskError):
         if band_files.is_raster(path):

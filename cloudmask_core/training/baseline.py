@@ -59,7 +59,10 @@ def bundled_verdicts(study: Study) -> Array | None:
             own = study.samples[here]
             to = study.sources[number].work.pixels_in(source.work)
             columns, rows = np.floor(to @ (own.columns + 0.5, own.rows + 0.5)).astype(int)
-            rows, columns = rows.clip(0, source.work.height - 1), columns.clip(0, source.work.width - 1)
+            rows, columns = (
+                rows.clip(0, source.work.height - 1),
+                columns.clip(0, source.work.width - 1),
+            )
             own = replace(own, scenes=0 * rows, rows=rows, columns=columns)
             planes, _ = gather([source], model.recipe, own, no_progress)
             probabilities = Table(model.recipe, planes).predict(model, np.ones(len(own), bool))
@@ -82,7 +85,9 @@ def pictures(study: Study, model: Model) -> Iterator[Beside]:
         source, own = study.sources[number], study.samples[study.samples.scenes == number]
         if not isinstance(source, SceneSource):
             continue
-        middle = np.argmin(np.hypot(own.rows - np.median(own.rows), own.columns - np.median(own.columns)))
+        middle = np.argmin(
+            np.hypot(own.rows - np.median(own.rows), own.columns - np.median(own.columns))
+        )
         left, top = (
             int(np.clip(place[middle] - SIDE // 2, 0, max(size - SIDE, 0)))
             for place, size in ((own.columns, source.work.width), (own.rows, source.work.height))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,13 +17,15 @@ from cloudmask_core.errors import CloudmaskError, OffsetUnknownError
 from cloudmask_core.features.recipe import Recipe
 from cloudmask_core.io.files import PathName
 from cloudmask_core.io.lists import one_each
+from cloudmask_core.io.stream import Progress
 from cloudmask_core.labels.opening import is_layer, open_labels
 from cloudmask_core.labels.reader import MaskReader
 from cloudmask_core.masks.legends import Legend
 from cloudmask_core.options import MaskOptions, SceneOptions
 from cloudmask_core.scene.scene import where_unproved
 from cloudmask_core.sensors.product import Product
-from cloudmask_core.training.samples import Labelled
+from cloudmask_core.training.dates import true_on_their_dates
+from cloudmask_core.training.samples import Labelled, Samples, gather
 
 log = logging.getLogger(__name__)
 
@@ -41,34 +43,66 @@ class Pair(Labelled):
 def pair_up(
     sources: Sequence[Source], labels: Sequence[PathName], legend: object, field: str | None
 ) -> list[Pair]:
-    """Check each scene's labels. One layer serves every scene."""
-    labels = [*labels] * (len(sources) if len(labels) == 1 and is_layer(labels[0]) else 1)
+    """Check each scene's labels. One layer serves every scene, and need not reach them all."""
+    if shared := len(labels) == 1 < len(sources) and is_layer(labels[0]):
+        labels = [*labels] * len(sources)
     if len(sources) != len(labels):
         raise CloudmaskError(
             "Each scene needs one raster or layer of labels, "
             f"but there are {len(sources)} scenes and {len(labels)} of those."
         )
-    pairs, legends = [], one_each(legend, labels, "legend", "labels")
+    pairs, legends = list[Pair](), one_each(legend, labels, "legend", "labels")
     for source, path, text in zip(sources, labels, legends, strict=True):
         opener: Callable[[], Any] = partial(open_labels, path, text, field, MaskOptions(), True)
         with opener() as opened:
-            if not isinstance(opened, MaskReader):
-                opened.keep_date(source.tags.get("CLOUDMASK_DATE"))
-            opened.place_on(source.grid, source.name)
+            if isinstance(opened, MaskReader) or not shared:
+                opened.place_on(source.grid, source.name)
+            else:
+                opened.share_with(source.grid, source.tags.get("CLOUDMASK_DATE"))
         if is_layer(path):  # it is in memory, and has had its say in the log
             opener = partial(nullcontext, opened)
         left_out = {} if isinstance(opened, MaskReader) else dict(opened.skipped)
         files = [*source.files, path, *opened.files]
-        pairs.append(Pair(source, opener, opened.name, opened.legend, files, left_out))
+        left_out = {} if shared and pairs else left_out
+        pairs.append(Pair(source, opener, shared, opened.name, opened.legend, files, left_out))
     return pairs
 
 
-def skipped(pairs: Sequence[Pair], usable: Array) -> dict[str, int]:
-    """Count what was left out, by cause. `usable` marks the samples that have data."""
-    counts: Counter[str] = Counter({"pixels on nodata": int(np.count_nonzero(~usable))})
+class Found(NamedTuple):
+    """The samples' planes (samples, planes), and which can be used. `more` all have data."""
+
+    planes: Array
+    usable: Array
+    skipped: dict[str, int]
+    more: Array
+
+
+def labelled_planes(
+    pairs: Sequence[Pair],
+    recipe: Recipe,
+    samples: Samples,
+    kinds: Sequence[int],
+    progress: Progress,
+    more: Samples | None = None,
+) -> Found:
+    """Compute the planes of labelled samples, and in the same pass those of `more` pixels."""
+    wanted = Samples.joined([samples, more]) if more else samples
+    gathered = gather([pair.source for pair in pairs], recipe, wanted, progress)
+    (planes, others), (usable, valid) = (np.split(each, [len(samples)]) for each in gathered)
+    for scene in np.setdiff1d(samples.scenes, samples.scenes[usable]):
+        if not (pairs[scene].shared and usable.any()):
+            raise CloudmaskError(
+                f"The labels of {pairs[scene].source.name} lie only on its nodata."
+            )
+    counts = Counter({"pixels on nodata": int(np.count_nonzero(~usable))})
+    if pairs[0].shared:
+        meanings = np.array(kinds)[samples.labels[usable]]
+        true = true_on_their_dates(samples[usable], meanings, recipe.names, planes[usable])
+        counts["pixels that look otherwise on that date"] = int(np.count_nonzero(~true))
+        usable[usable] = true
     for pair in pairs:
         counts.update({f"features with {cause}": n for cause, n in pair.skipped.items()})
-    return dict(+counts)
+    return Found(planes, usable, dict(+counts), others[valid])
 
 
 def open_all(

@@ -27,6 +27,7 @@ class Labelled:
 
     source: Source
     open: Callable[[], Labels]
+    shared: bool  # the labels are one layer that every scene has
 
     def strips(self, classes: Sequence[int]) -> Iterator[tuple[int, Array, Array]]:
         """Yield each strip's first row, class numbers, and shapes (from 1; in a raster, 0).
@@ -76,6 +77,12 @@ def draw_samples(
 ) -> tuple[Samples, Array]:
     """Share the budget out over the labelled pixels; return their counts (scenes, classes) too."""
     counts = np.array([_count(pair, classes) for pair in pairs])
+    for pair, own in zip(pairs, counts, strict=True):
+        if not (counts if pair.shared else own).any():
+            raise CloudmaskError(
+                f"No pixel of {pair.source.name} has a class: check that the labels cover the "
+                f"scene, and name their legend with {spell('legend')}."
+            )
     parts = [
         replace(part, scenes=part.scenes + scene)
         for scene, (pair, quota) in enumerate(zip(pairs, quotas(counts, budget), strict=True))
@@ -88,11 +95,6 @@ def _count(pair: Labelled, classes: Sequence[int]) -> Array:
     size = len(classes) + 1
     each = [np.bincount(strip.ravel(), minlength=size) for _, strip, _ in pair.strips(classes)]
     counts: Array = np.sum(each, axis=0)[:-1]
-    if not counts.any():
-        raise CloudmaskError(
-            f"No pixel of {pair.source.name} has a class: "
-            f"check that the labels cover the scene, and name their legend with {spell('legend')}."
-        )
     return counts
 
 

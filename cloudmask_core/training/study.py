@@ -22,7 +22,6 @@ from cloudmask_core.models.linear import Linear
 from cloudmask_core.models.model import Model
 from cloudmask_core.models.recipes import chosen_bands, chosen_recipe
 from cloudmask_core.models.reference import nearest_classes, reference
-from cloudmask_core.training.acquisitions import acquisitions
 from cloudmask_core.options import (
     RESNET_FORMS,
     TRAINING_FEATURES,
@@ -32,9 +31,10 @@ from cloudmask_core.options import (
 )
 from cloudmask_core.sensors.missions import DEFAULT_BANDS
 from cloudmask_core.training import boosting, forest, sampling, svm
+from cloudmask_core.training.acquisitions import acquisitions
 from cloudmask_core.training.deep import deep_planes, train_resnet
-from cloudmask_core.training.pairing import open_all, pair_up, skipped
-from cloudmask_core.training.samples import draw_samples, gather
+from cloudmask_core.training.pairing import labelled_planes, open_all, pair_up
+from cloudmask_core.training.samples import draw_samples
 from cloudmask_core.training.task import Task
 
 MAX_VALUES = 500_000_000
@@ -95,11 +95,9 @@ class Study:
         recipe = self.recipe
         if self.trains_resnet:
             recipe = recipe.with_groups(recipe.groups.removesuffix("Deep").strip("+") or "S")
-        planes, usable = gather(self.sources, recipe, samples, progress)
-        for scene in np.setdiff1d(samples.scenes, samples.scenes[usable]):
-            raise CloudmaskError(
-                f"The labels of {self.sources[scene].name} lie only on its nodata."
-            )
+        planes, usable, self.skipped, _ = labelled_planes(
+            self.pairs, recipe, samples, kinds, progress
+        )
         present, numbers = np.unique(samples.labels[usable], return_inverse=True)
         self.samples = replace(samples[usable], labels=numbers)
         self.shallow = Table(recipe, planes if usable.all() else planes[usable])
@@ -114,13 +112,14 @@ class Study:
             )
         self.labelled = dict(zip(names, counts.sum(axis=0)[present].tolist(), strict=True))
         self.drawn = dict(zip(names, np.bincount(numbers).tolist(), strict=True))
-        self.skipped = skipped(self.pairs, usable)
 
     def folds(self) -> tuple[str, list[Array]]:
         """Return what is held out, and the samples that each fold holds out."""
         s = self.samples
-        kind, groups = sampling.groups_to_hold_out(self.acquisitions, s.scenes, s.rows, s.columns, s.labels, s.shapes)
-        if kind == "drawn shapes" and len({pair.name for pair in self.pairs}) == 1:
+        kind, groups = sampling.groups_to_hold_out(
+            self.acquisitions, s.scenes, s.rows, s.columns, s.labels, s.shapes
+        )
+        if kind == "drawn shapes" and self.pairs[0].shared:
             groups = s.shapes  # a shape is much the same on each of its dates
         count = min(self.options.folds, len(np.unique(groups)))
         if count < 2:
@@ -180,7 +179,9 @@ class Study:
         """Add noise to match how the scenes differ, or a classifier would learn each by heart."""
         if self.options.preset != "paper":
             samples, rng = self.samples[chosen], np.random.default_rng(self.options.seed)
-            spread = sampling.spread_between_scenes(planes, samples.labels, self.acquisitions[chosen])
+            spread = sampling.spread_between_scenes(
+                planes, samples.labels, self.acquisitions[chosen]
+            )
             if spread.any():
                 planes += NOISE * spread * rng.standard_normal(planes.shape, np.float32)
         return planes
@@ -191,13 +192,15 @@ class Study:
         A few labels show a few kinds of each class. These stand for the kinds that they miss.
         """
         known = reference()
-        if self.options.preset == "paper" or not (recipe.uses("N") and known.suits(recipe, recipe.names)):
-            return task
-        planes, labels = known.some(recipe.names).T, nearest_classes(self.kinds)[known.codes]
+        planes, labels = known.under(recipe).T, nearest_classes(self.kinds)[known.codes]
         usable = np.isin(labels, task.labels) & ~np.isnan(planes).any(axis=1)
+        if not (usable.any() and recipe.uses("N") and recipe.correction == "none"):
+            return task
         planes, labels = planes[usable], labels[usable]
         weights = 1 / np.bincount(labels)[labels]
-        weights *= KNOWN / len(np.unique(self.acquisitions[chosen])) * len(task.labels) / weights.sum()
+        weights *= (
+            KNOWN / len(np.unique(self.acquisitions[chosen])) * len(task.labels) / weights.sum()
+        )
         weights = np.concatenate([task.weights, weights])
         samples, labels = np.vstack([task.samples, planes]), np.concatenate([task.labels, labels])
         return replace(task, samples=samples, labels=labels, weights=weights / weights.mean())
@@ -216,7 +219,9 @@ def usual_groups(options: StudyOptions) -> str:
 
 
 def _recipe(features: str | None, stack: Stack | None, options: StudyOptions) -> Recipe:
-    usual = stack.recipe if stack else Recipe(DEFAULT_BANDS, usual_groups(options), TRAINING_RESOLUTION)
+    usual = (
+        stack.recipe if stack else Recipe(DEFAULT_BANDS, usual_groups(options), TRAINING_RESOLUTION)
+    )
     recipe = chosen_recipe(options, features, usual)
     weights = {"network": stack.recipe.network, "resnet": stack.recipe.resnet} if stack else {}
     kept: dict[str, Any] = {name: layers for name, layers in weights.items() if layers}

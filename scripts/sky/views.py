@@ -15,7 +15,9 @@ def as_another_camera(pixels: Array, rng: np.random.Generator) -> Array:
     turned = np.rot90(pixels, rng.integers(4))[:, :: rng.choice([1, -1])] / 255
     grey = turned.mean(axis=2, keepdims=True)
     coloured = grey + (turned - grey) * rng.uniform(0.6, 1.15)
-    toned = coloured.clip(0) ** rng.uniform(0.8, 1.3) * rng.uniform(0.8, 1.1) * rng.normal(1, 0.03, 3)
+    toned = (
+        coloured.clip(0) ** rng.uniform(0.8, 1.3) * rng.uniform(0.8, 1.1) * rng.normal(1, 0.03, 3)
+    )
     side = int(rng.choice([100, 125, 160, SIDE]))
     image = Image.fromarray((255 * toned.clip(0, 1)).astype(np.uint8)).resize((side, side))
     noise = rng.normal(0, rng.uniform(0, 2.5), (side, side, int(rng.choice([1, 3]))))
@@ -54,5 +56,7 @@ def clear_sky(rng: np.random.Generator) -> Array:
     away = np.hypot(x - rng.uniform(-1, 2), y - rng.uniform(-0.5, 2))
     pale = np.exp(-(away - away.min()) / rng.uniform(0.2, 2)) * rng.uniform(0, 0.8) ** 1.5
     vignette = 1 - rng.uniform(0, 0.3) * ((x - 0.5) ** 2 + (y - 0.5) ** 2)
-    colours = (zenith + (np.array([225, 235, 245]) - zenith) * pale[..., None]) * vignette[..., None]
+    colours = (zenith + (np.array([225, 235, 245]) - zenith) * pale[..., None]) * vignette[
+        ..., None
+    ]
     return np.asarray(colours.round().clip(0, 255), np.uint8)
