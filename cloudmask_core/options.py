@@ -700,8 +700,8 @@ class SkyClassify(PhotoOptions):
         kw_only=False,
     )
     output: Path = required(_output("Table", ".csv"), kw_only=False)
-    model: Path = required(
-        MODEL.but(label="Sky model", help="One that was trained on sky photos."), kw_only=True
+    model: Path | None = MODEL.but(
+        label="Sky model", help=f"One that you trained on sky photos{_UNSET}the bundled one."
     )
     circle: float | None = CIRCLE.but(help=f"{CIRCLE.help[:-1]}{_UNSET}the model's.")
     layer: Path | None = _output("Sky photos", ".gpkg", "Also write a layer for QGIS.")

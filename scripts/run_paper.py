@@ -56,6 +56,7 @@ def first_phase(
     held = study.rng.random(len(study.samples)) >= TRAINING_SHARE
     rivals = [(groups, name) for groups in (*PAPER_SETS, "Deep") for name in FITTERS]
     entries = contest(study, [*rivals, ("Deep", "resnet")], [held], no_progress)
+    entries.sort(key=lambda entry: -(entry.scores.balanced_accuracy or 0))
     write_ranking_page(page, entries, study.recipe, study.drawn, "75 % of the pixels, at random")
 
 

@@ -32,7 +32,9 @@ SWEPT = [*(("tdlbp", n, 8) for n in LAYERS), *(("tdlbp", 4, k) for k in PARTS[:-
 def head(metric: str, **options: Any) -> Method:
     """Return one of the product's own heads."""
     settings = SkyMethod(descriptor="tdlbp", metric=metric, **options)
-    return lambda train, test: settings.fit(train, train.labels.max() + 1)[0].classify(test)[0]
+    return lambda train, test: settings.fit(train, train.labels.max() + 1, False)[0].classify(test)[
+        0
+    ]
 
 
 class Experiments:

@@ -2,8 +2,7 @@
 
 python -m scripts.score_training DATA WORK [classifiers] [rank] [dos1] [refine]
 
-WORK is the folder of scripts.build_starter. The installed network has learnt from these chips, so
-group N comes from its `base` stage, but `refine` starts from the installed models.
+WORK is a folder for files on the way. The installed network has learnt from these chips.
 """
 
 import argparse
@@ -21,19 +20,16 @@ from scipy import ndimage
 
 from cloudmask_core import jobs
 from cloudmask_core.arrays import Array
-from cloudmask_core.features.recipe import Recipe
 from cloudmask_core.jobs.rank import PAPER_SETS
 from cloudmask_core.models.model import load_model
-from cloudmask_core.models.starter import FOLDER, FOUR_BANDS, starter_for
+from cloudmask_core.models.starter import FOLDER, starter_for
 from cloudmask_core.options import (
     CLASSIFIERS,
     CORRECTIONS,
     RESNET_FORMS,
     TRAINING_FEATURES,
     TRAINING_FEATURES_OF_ANY_BANDS,
-    TRAINING_RESOLUTION,
 )
-from cloudmask_core.sensors.missions import DEFAULT_BANDS
 from scripts.labelled import Labelled, labelled_chips, print_table, read, scores, tally
 
 FOLDS, POLYGONS, DRAWS = 3, 10, 3
@@ -73,14 +69,13 @@ def blue_threshold(chips: list[Labelled]) -> Callable[[Labelled], Array]:
 
 def classifiers(data: Path, work: Path) -> None:
     """Print balanced accuracy over every pixel of the scenes that were left out."""
-    chips, network = cloud_chips(data), load_model(work / "base" / FOUR_BANDS).recipe.network
+    chips = cloud_chips(data)
     sites = list(dict.fromkeys(chip.site for chip in chips))
-    usual = Recipe(DEFAULT_BANDS, "", TRAINING_RESOLUTION, network=network)
 
     def trained(classifier: str, groups: str, **more: Any) -> Callable[[list[Labelled]], Any]:
         def fit(some: list[Labelled]) -> Callable[[Labelled], Array]:
             model, mask = work / "own.cloudmask", work / "mask.tif"
-            settings: dict[str, Any] = {"features": usual.with_groups(groups), "folds": 0}
+            settings: dict[str, Any] = {"features": groups, "folds": 0}
             jobs.train(**inputs(some), output=model, classifier=classifier, **settings | more)
             return lambda c: c.found(
                 read(jobs.predict(c.scene, mask, model=model, offset=0).output)

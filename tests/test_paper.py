@@ -113,12 +113,16 @@ def test_rank_tries_the_papers_48_entries_and_saves_the_winner(torch, scene, lab
         scene, labels, tmp_path / "r.html", rounds=2, samples=600, folds=2, **outputs
     )
     rows = list(csv.DictReader((tmp_path / "r.csv").read_text("utf-8-sig").splitlines()))
-    assert len({(row["features"], row["classifier"]) for row in rows}) == 48
+    assert len({(row["features"], row["classifier"]) for row in rows}) == 48 + 3 + 1
+    assert {"S+N", "bundled"} < {row["features"] for row in rows}
     scores = [float(row["balanced_accuracy"]) for row in rows]
     assert scores == sorted(scores, reverse=True)
     assert all(float(row["megabytes"]) > 0 for row in rows)
     best, first = load_model(tmp_path / "best"), result.entries[0]
-    assert (best.recipe.groups, best.classifier) == (first.features, first.classifier)
+    assert (best.recipe.groups, best.classifier) == (
+        first.features.replace("bundled", "N"),
+        first.classifier,
+    )
 
 
 def test_rank_scores_an_entry_as_train_validates_it(scene, labels, tmp_path):
@@ -126,7 +130,8 @@ def test_rank_scores_an_entry_as_train_validates_it(scene, labels, tmp_path):
         scene, labels, tmp_path / "r.html", features="G; m+s", classifier="rf", **QUICK
     )
     alone = jobs.train(scene, labels, tmp_path / "m", features="S+M", classifier="rf", **QUICK)
-    assert (ranked.entries[0].features, ranked.entries[0].scores) == ("S+M", alone.validation)
+    scores = {entry.features: entry.scores for entry in ranked.entries}
+    assert (scores["S+M"], scores["bundled"]) == (alone.validation, alone.bundled)
 
 
 @pytest.mark.parametrize("legend", ["baetens-hagolle", "whus2"])

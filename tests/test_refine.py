@@ -1,10 +1,14 @@
+import json
+
 import numpy as np
 import pytest
+import rasterio
 from rasters import SIX_BANDS, box, files_in, read, write, write_labels, write_layer, write_mask
 
 from cloudmask_core import jobs
 from cloudmask_core.errors import CloudmaskError
 
+CHIPS = "SnowIce_00_1415", "Urban_01_0609"
 PANS = [(20, 30), (150, 10), (60, 170), (200, 210)]  # the corners of squares of 24 pixels
 
 
@@ -80,3 +84,46 @@ def test_it_can_write_the_mask_of_the_new_model_too(salty, tmp_path):
     expected = jobs.predict(salty[0], tmp_path / "m.tif", model=result.output, buffer=30).output
     assert np.array_equal(read(result.mask), read(expected))
     assert {"new.tif.aux.xml", "new"} < files_in(tmp_path)
+
+
+def test_a_lesson_on_polar_snow_leaves_an_overcast_scene_cloudy(data, tmp_path):
+    snow, overcast = (next(data.glob(f"labelled/landsat8-biome/**/{name}.tif")) for name in CHIPS)
+    with rasterio.open(snow) as scene:
+        drawn, place = np.zeros((1, *scene.shape), np.uint8), scene.transform
+        drawn[0, 30:40, 30:40] = drawn[0, 120:130, 180:190] = drawn[0, 200:210, 60:70] = 1
+        layout = {"crs": scene.crs, "transform": place, "dtype": "uint8", "nodata": 0}
+    with rasterio.open(tmp_path / "l.tif", "w", "GTiff", *drawn.T.shape, **layout) as out:
+        out.write(drawn)
+    model = jobs.refine(snow, tmp_path / "l.tif", tmp_path / "m", legend="1=clear", offset=0).output
+    masks = (jobs.predict(s, tmp_path / "m.tif", model=model, offset=0) for s in (snow, overcast))
+    on_snow, on_cloud = (np.isin(read(mask.output), (2, 3)).mean() for mask in masks)
+    assert on_snow < 0.2 < 0.98 < on_cloud
+
+
+@pytest.fixture
+def dates(salty, tmp_path):
+    """Two dates of the pans, on the second of which a cloud lies over the first pan."""
+    (folder := tmp_path / "dates").mkdir()
+    write(folder / "2021-06-01.tif", image := read(salty[0]), SIX_BANDS)
+    image[:, 20:70, 10:60] = np.array([7800, 7700, 7700, 7900, 6000, 4500])[:, None, None]
+    write(folder / "2021-06-11.tif", image, SIX_BANDS)
+    return folder
+
+
+def test_one_layer_serves_several_dates_but_not_where_a_cloud_hides_it(dates, tmp_path):
+    result = jobs.refine(dates, drawn(tmp_path, "ground"), tmp_path / "new")
+    assert result.skipped == {"pixels that look otherwise on that date": 48}
+    later = jobs.predict(dates / "2021-06-11.tif", tmp_path / "m.tif", model=result.output)
+    codes = read(later.output)
+    assert np.isin(codes[25:65, 15:55], (2, 3)).mean() > 0.95
+    assert (codes[174:190, 64:80] == 5).mean() > 0.8
+    with pytest.raises(CloudmaskError, match="is for one scene"):
+        jobs.refine(dates, drawn(tmp_path, "ground"), tmp_path / "new", mask=tmp_path / "n.tif")
+
+
+@pytest.mark.parametrize("spelling", ["2021-06-01", "2021/06/01", "20210601"])
+def test_a_date_field_keeps_a_shape_to_its_own_day(dates, tmp_path, spelling):
+    layer = json.loads((path := drawn(tmp_path, "ground", 2)).read_text())
+    layer["features"][0]["properties"]["Date"] = spelling
+    path.write_text(json.dumps(layer))
+    assert jobs.refine(sorted(dates.iterdir()), path, tmp_path / "m").samples == {"ground": 80}

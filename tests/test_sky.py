@@ -9,7 +9,9 @@ import pyogrio
 import pytest
 import torch
 from photos import GRAIN, sky, write_located, write_view
+from PIL import Image
 from rasters import files_in
+from skimage.data import astronaut
 from torchvision.models import vgg as torchvision_vgg
 
 from cloudmask_core import jobs
@@ -159,3 +161,35 @@ def test_bad_input_is_named_and_leaves_nothing(cameras, model, scene, tmp_path, 
         assert main(arguments + out) == 1
         assert message in capsys.readouterr().err
     assert files_in(tmp_path) == {"m"}
+
+
+def test_the_bundled_model_names_a_clear_sky_and_no_night_blank_or_portrait(tmp_path):
+    (photos := tmp_path / "photos/clear_sky").mkdir(parents=True)
+    rng, fade = np.random.default_rng(0), np.linspace([70, 120, 200], [130, 170, 225], 200)
+    stamped = np.zeros((200, 200, 3))
+    stamped[4:10, 4:80] = 255
+    frames = {
+        "blue": fade[:, None] + rng.normal(0, 1, (200, 200, 1)),
+        "black": stamped,
+        "night": rng.normal(20, 6, (200, 200, 3)).clip(0),
+        "white": np.full((200, 200, 3), 255),
+        "grey": np.full((200, 200, 3), 128),
+        "portrait": astronaut(),
+    }
+    for name, pixels in frames.items():
+        Image.fromarray(pixels.astype(np.uint8)).save(photos / f"{name}.png")
+    outputs = {"layer": tmp_path / "l.gpkg", "report": tmp_path / "r.html"}
+    result = jobs.sky_classify(photos.parent, tmp_path / "t.csv", **outputs)
+    said = {Path(row["file"]).stem: row["class"] for row in rows_of(result.output)}
+    assert said == dict.fromkeys(frames, "unknown") | {"blue": "clear_sky"}
+    assert (len(result.photos), result.photos["unknown"]) == (8, 5)
+    assert result.scores.accuracy == pytest.approx(1 / 6)
+
+
+def test_a_model_that_was_taught_the_night_names_it(tmp_path):
+    old = write_view(tmp_path / "old", 4, names=["smooth", "grainy"])
+    night = write_view(tmp_path / "night", 4, names=["lumpy"], dim=0.1)
+    for said in "unknown", "lumpy":
+        model = jobs.sky_train(old, tmp_path / "m", descriptor="lbp").output
+        assert jobs.sky_classify(night, tmp_path / "t.csv", model=model).photos[said] == 4
+        shutil.copytree(night, old, dirs_exist_ok=True)

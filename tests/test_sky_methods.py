@@ -8,7 +8,9 @@ from skimage.feature import local_binary_pattern
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
 from cloudmask_core.sky import lbp, metric, softmax
+from cloudmask_core.sky.doubt import Doubt, learn_doubt
 from cloudmask_core.sky.examples import Examples, cross_view
+from cloudmask_core.sky.method import SkyMethod
 
 pytestmark = pytest.mark.filterwarnings("ignore:Applying `local_binary_pattern`")
 
@@ -71,7 +73,7 @@ def test_the_printed_form_keeps_the_largest_eigenvalues_and_loses_to_the_correct
     assert kept.T @ (within - between) @ kept == pytest.approx(
         np.linalg.eigvalsh(within - between)[-1]
     )
-    head, form = metric.learn(joined(old, new), True, 2, "auto", False, 0)
+    head, form = metric.learn(joined(old, new), True, 2, ["corrected", "printed"], False, 0)
     test = examples([30] * 3, True, 2)
     assert form == "corrected"
     assert np.mean(head.classify(test.values)[0] == test.labels) > 0.9
@@ -101,3 +103,33 @@ def test_the_curve_keeps_its_test_photos_and_never_trains_on_them():
     assert np.array_equal(test, same)
     assert np.bincount(both.labels[test]).tolist() == [5, 2]
     assert (few.sum(), (few & test).sum()) == (11 + 2, 0)
+
+
+@pytest.mark.parametrize("head", ["linear", "wml", "chi2"])
+@pytest.mark.parametrize("old_classes", [range(6), range(1, 3)])
+def test_transfer_does_not_lose_where_the_cameras_classes_differ(head, old_classes):
+    """The new camera's four classes look like those that follow them in the old one."""
+    rng = np.random.default_rng(0)
+    centres = rng.normal(8, 0.6, (7, 40))
+
+    def photos(classes, count, new):
+        labels = np.repeat(classes, count)
+        values = centres[labels + 2 * new] + rng.normal(size=(len(labels), 40))
+        return Examples(values.astype(np.float32), labels, np.full(len(labels), new))
+
+    old, new, test = photos(old_classes, 80, False), *(photos(range(4), n, True) for n in (10, 100))
+    method = SkyMethod(descriptor="lbp", metric=head)
+    both, alone = (
+        np.mean(method.fit(train, 6)[0].classify(test.values)[0] == test.labels)
+        for train in (joined(old, new), new)
+    )
+    assert both >= alone - 0.02 > 0.75
+
+
+def test_confidence_becomes_the_share_of_such_verdicts_that_are_right():
+    rng = np.random.default_rng(0)
+    claimed = rng.uniform(0.5, 0.999, 3000)
+    right = rng.random(3000) < claimed**3
+    chance = learn_doubt([], Doubt.none().skies, claimed, right).probability(claimed)
+    for part in chance < 0.4, chance > 0.7:
+        assert chance[part].mean() == pytest.approx(right[part].mean(), abs=0.05)

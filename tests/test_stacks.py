@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from rasters import SIX_BANDS, about, at, read, write
@@ -51,3 +53,13 @@ def test_a_stack_that_does_not_fit_is_refused_with_the_cure(simulated, scene, mo
     stack = jobs.features(fine, tmp_path / "stack.tif", features="S+B+G+M+C+N").output
     with pytest.raises(CloudmaskError, match=r"its pixels are 10 m.*--resolution 30"):
         jobs.predict(stack, tmp_path / "mask.tif", model=model)
+
+
+def test_a_huge_stack_is_written_only_when_its_resolution_is_asked_for(
+    scene, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(sys.modules[jobs.features.__module__], "UNASKED", 1e6)
+    with pytest.raises(CloudmaskError, match=r"would take .* GB. Give .*resolution"):
+        jobs.features(scene, tmp_path / "s.tif")
+    assert not list(tmp_path.iterdir())
+    assert jobs.features(scene, tmp_path / "s.tif", resolution=30).output

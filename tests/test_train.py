@@ -1,5 +1,8 @@
+import shutil
+
 import numpy as np
 import pytest
+from bs4 import BeautifulSoup
 from rasterio.warp import Resampling, calculate_default_transform, reproject
 from rasters import SIX_BANDS, at, files_in, read, write, write_labels, write_mask
 
@@ -104,3 +107,34 @@ def test_bad_input_names_its_cause_and_leaves_nothing(
     with pytest.raises(CloudmaskError, match=cause):
         jobs.train(scene, labels, tmp_path / "model", **options)
     assert files_in(tmp_path) == {"labels.tif"}
+
+
+def test_a_few_labels_do_not_unlearn_other_ground(simulated, scene, tmp_path):
+    """Only the brightest ground is labelled, so that all darker ground could pass for shadow."""
+    image, truth = simulated
+    drawn = np.where(np.isin(truth, (2, 4)), truth, 0)
+    drawn[(truth == 5) & (image[3] > np.percentile(image[3][truth == 5], 97))] = 5
+    model = jobs.train(
+        scene, write_mask(tmp_path / "l.tif", drawn), tmp_path / "m", legend="cloudmask", **QUICK
+    )
+    codes = read(jobs.predict(scene, tmp_path / "m.tif", model=model.output).output)
+    assert (codes[truth == 5] == 5).mean() > 0.9
+
+
+def test_the_report_says_first_how_the_bundled_model_compares(scene, labels, tmp_path):
+    result = jobs.train(scene, labels, tmp_path / "m", report=tmp_path / "r.html", **QUICK)
+    assert result.bundled.total == result.validation.total
+    assert f"{100 * result.bundled.balanced_accuracy:.1f}" in result.verdict
+    page = BeautifulSoup((tmp_path / "r.html").read_text("utf-8"), "html.parser")
+    assert page.p.text == result.verdict
+    assert [each.text.split(": ")[1] for each in page.select(".large figcaption")] == [
+        "the new model",
+        "the bundled model",
+    ]
+
+
+@pytest.mark.parametrize(("days", "held"), [("111", "spatial blocks"), ("123", "scenes")])
+def test_chips_of_one_scene_are_not_held_out_as_scenes(scene, labels, tmp_path, days, held):
+    chips = [shutil.copy(scene, tmp_path / f"2021-06-0{d}_{n}.tif") for n, d in enumerate(days)]
+    result = jobs.train(chips, [labels] * 3, tmp_path / "m", **QUICK)
+    assert result.validated_by.startswith(f"held-out {held}")

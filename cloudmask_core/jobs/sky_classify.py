@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,8 @@ from cloudmask_core.masks.scores import Scores
 from cloudmask_core.options import SkyClassify
 from cloudmask_core.sky import report as pages
 from cloudmask_core.sky.albums import Album, read_album
-from cloudmask_core.sky.model import SkyModel, load_sky_model
+from cloudmask_core.sky.doubt import UNKNOWN
+from cloudmask_core.sky.model import BUNDLED, SkyModel, load_sky_model
 from cloudmask_core.sky.photos import Photo
 from cloudmask_core.sky.reading import each_photo, none_readable
 from cloudmask_core.sky.table import Row, write_photo_layer, write_photo_table
@@ -41,21 +43,23 @@ class SkyClassifyResult:
 
 @job(SkyClassify)
 def sky_classify(options: SkyClassify) -> SkyClassifyResult:
-    """Write a CSV of the photos in a folder and below it, or of those that a table lists."""
-    loaded = load_sky_model(existing(options.model))
+    """Write a CSV of the photos in a folder and below it, or of those that a table lists.
+
+    Night, blank frames and pictures of other things than the sky are "unknown".
+    """
+    loaded = load_sky_model(model := existing(options.model) if options.model else BUNDLED)
     album = read_album(options.photos, options.path_field, options.field)
     crop = loaded.circle if options.circle is None else options.circle
     skipped: dict[str, str] = {}
-    with Outputs([options.model, album.source, *album.classes]) as outputs:
+    with Outputs([model, album.source, *album.classes]) as outputs:
         table = outputs.add(options.output, (".csv",))
         points = outputs.add(options.layer, (".gpkg",)) if options.layer else None
         page = outputs.add(options.report, PAGES) if options.report else None
         with loaded.descriptor.running() as describe:
 
             def work(photo: Photo) -> tuple[str, float, str | None, float | None, float | None]:
-                (label,), (confidence,) = loaded.head.classify(describe(photo.pixels)[None])
                 east, north = photo.place or (None, None)
-                return loaded.classes[label], float(confidence), photo.time, east, north
+                return *loaded.name(photo.pixels, describe), photo.time, east, north
 
             circles = dict.fromkeys(album.classes, crop)
             found = each_photo(circles, work, skipped, options.progress)
@@ -63,12 +67,13 @@ def sky_classify(options: SkyClassify) -> SkyClassifyResult:
         if not rows:
             raise none_readable(album.source, skipped)
         write_photo_table(table, rows)
-        if points:
-            write_photo_layer(points, rows, loaded.classes)
         counts = dict.fromkeys(loaded.classes, 0) | Counter(row.name for row in rows)
+        if points:
+            write_photo_layer(points, rows, list(counts))
         verdicts = _judged(loaded, album, rows)
         if page:
-            unsure = sorted(rows, key=lambda row: row.confidence)[:MOST_SHOWN]
+            named = (row for row in rows if row.name != UNKNOWN)
+            unsure = sorted(named, key=lambda row: row.confidence)[:MOST_SHOWN]
             shown = [pages.Shown(Path(r.file), crop, r.name, r.confidence, None) for r in unsure]
             mistakes = verdicts.mistakes(lambda _: crop)
             pages.write_classification(page, counts, verdicts.scores, mistakes, shown, skipped)
@@ -84,7 +89,9 @@ def _judged(model: SkyModel, album: Album, rows: list[Row]) -> Verdicts:
         strange := {album.classes[paths[n]] for n in np.flatnonzero(labels < 0)} - {""}
     ):
         log.warning("Not scored, as the model has no such class: %s.", ", ".join(sorted(strange)))
-    said = np.array([model.classes.index(row.name) for row in rows])
-    known, verdicts = labels >= 0, Verdicts(model.classes, paths, labels)
+    known = labels >= 0
+    names = list(dict.fromkeys([*model.classes, *(row.name for row in compress(rows, known))]))
+    said = np.array([names.index(row.name) if row.name in names else -1 for row in rows])
+    verdicts = Verdicts(names, paths, labels)
     verdicts.add(known, said[known], np.array([row.confidence for row in rows])[known])
     return verdicts

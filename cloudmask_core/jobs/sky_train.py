@@ -1,5 +1,6 @@
 """`sky train`: labelled photos of one or two cameras to a model."""
 
+import logging
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -11,11 +12,14 @@ from cloudmask_core.io.stream import part_of
 from cloudmask_core.masks.scores import Scores
 from cloudmask_core.options import SkyOptions, SkyTrain
 from cloudmask_core.sky import report as pages
+from cloudmask_core.sky.doubt import Doubt, learn_doubt, typical_skies
 from cloudmask_core.sky.examples import folds
 from cloudmask_core.sky.method import SkyMethod
-from cloudmask_core.sky.model import SkyModel, save_sky_model
+from cloudmask_core.sky.model import BUNDLED, SkyModel, load_sky_model, save_sky_model
 from cloudmask_core.sky.study import SkyStudy
 from cloudmask_core.sky.verdicts import Verdicts
+
+log = logging.getLogger(__name__)
 
 FOLDS = 5
 
@@ -38,7 +42,7 @@ def sky_train(options: SkyTrain) -> SkyTrainResult:
     """Train for the `target` camera, or with none, for the `source`; write the model file.
 
     Each is a folder with a folder for each class, a table of file and class, or a layer.
-    Any class of either camera can be predicted.
+    A class that only the source has is given only to photos that are unlike the target's.
     """
     settings = SkyMethod(**options.values_for(SkyOptions))
     study = SkyStudy(options.source, options.target, settings)
@@ -47,6 +51,12 @@ def sky_train(options: SkyTrain) -> SkyTrainResult:
         page = outputs.add(options.report, PAGES) if options.report else None
         reading = 0.05 if settings.fine_tune else 0.9
         study.read(part_of(options.progress, 0, reading))
+        if options.target and (rare := study.names_in(False) - study.names_in(True)):
+            log.warning(
+                "The new camera has no photo of %s, so the model will seldom say that: "
+                "label a few if it should.",
+                ", ".join(sorted(rare)),
+            )
         held_out = folds(study.examples.labels, study.examples.new, FOLDS, settings.seed)
         # Fine-tuning is too slow to repeat, so one fold is kept from it, and only that is scored.
         held_out = held_out[-1:] if settings.fine_tune else held_out
@@ -60,7 +70,7 @@ def sky_train(options: SkyTrain) -> SkyTrainResult:
             verdicts.add(held, *head.classify(examples.values[held]))
         head, form = settings.fit(examples, len(study.classes))
 
-        method, scores = settings.method + (f", {form} form" if form else ""), verdicts.scores
+        method, scores = settings.method + f", {form}" * bool(form), verdicts.scores
         checked = f"{scores.total:,} held-out photos of {study.views[-1]}" if scores else None
         provenance = {
             "software": f"Cloudmask {__version__}",
@@ -73,7 +83,11 @@ def sky_train(options: SkyTrain) -> SkyTrainResult:
             "validation": scores and asdict(scores),
         }
         circle, classes = study.circle(study.paths[0]), tuple(study.classes)
-        model = SkyModel(descriptor, circle, settings.head, head, classes, provenance)
+        skies = Doubt.none().skies
+        if descriptor.uses_dinov2:
+            skies = np.vstack([typical_skies(examples.values), load_sky_model(BUNDLED).doubt.skies])
+        doubt = learn_doubt(study.frames, skies, verdicts.confidence, verdicts.right)
+        model = SkyModel(descriptor, circle, settings.head, head, classes, provenance, doubt)
         save_sky_model(model, path)
         if page:
             pages.write_training(

@@ -65,11 +65,13 @@ class SkyMethod(SkyOptions):
         rank = f", r = {self.rank}" if "ml" in self.head else ""
         return f"{recipe.name}{about} with {self.head}{rank}"
 
-    def fit(self, examples: Examples, classes: int) -> tuple[Head, str | None]:
-        """Return the head, and for ML and WML the form that it has."""
+    def fit(self, examples: Examples, classes: int, either: bool = True) -> tuple[Head, str]:
+        """Return the head, and what validation chose for it.
+
+        Without `either`, a nearest neighbour is sought in both cameras, as the paper has it.
+        """
         if self.head == "linear":
-            return softmax.fit(examples, classes), None
-        if self.head == "chi2":
-            return metric.Neighbours.of(examples), None
-        settings = self.rank, self.wml_form, self.recipe.uses_dinov2, self.seed
-        return metric.learn(examples, self.head == "wml", *settings)
+            return softmax.fit(examples, classes), ""
+        forms = ["corrected", "printed"] if self.wml_form == "auto" else [self.wml_form]
+        settings = self.rank, forms * (self.head != "chi2"), self.recipe.uses_dinov2, self.seed
+        return metric.learn(examples, self.head == "wml", *settings, either)

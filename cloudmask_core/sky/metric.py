@@ -1,6 +1,7 @@
 """Metric learning from pairs with one photo of each camera, and the nearest neighbour."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ RIDGE = 1.0  # times the mean variance within similar pairs
 MAX_VALUES = 1600  # longer descriptors are first cut to their principal components
 COMPONENTS = 512
 FOLDS = 3
+ALONE = "on the new camera's photos alone"
 QUERIES = 256  # at a time, which bounds the table of distances
 
 
@@ -43,7 +45,7 @@ class Neighbours:
         (photos,), (rows, rank) = self.labels.shape, self.projection.shape
         if not (
             (rows, self.gallery.shape) == (length, (rank or length, photos))
-            and np.array_equal(np.unique(self.labels), np.arange(classes))
+            and 0 <= self.labels.min() <= self.labels.max() < classes
             and (np.diff(self.labels) >= 0).all()
             and np.isfinite(self.projection).all()
             and np.isfinite(self.gallery).all()
@@ -131,23 +133,45 @@ def projections(examples: Examples, weighted: bool, rank: int, forms: list[str])
 
 
 def learn(
-    examples: Examples, weighted: bool, rank: int, form: str, standardise: bool, seed: int
+    examples: Examples,
+    weighted: bool,
+    rank: int,
+    forms: list[str],
+    standardise: bool,
+    seed: int,
+    either: bool = False,
 ) -> tuple[Neighbours, str]:
-    """Learn a metric in one form, or for `auto` in the one that cross-validates best."""
+    """Learn a metric in the form that cross-validates best; with no `forms`, use chi-square.
+
+    With `either`, the new camera's photos alone are tried too. The old camera's are so many that
+    one of them is often the nearest by chance.
+    """
     basis, reduced = None, examples
-    if standardise or examples.values.shape[1] > MAX_VALUES:
+    if forms and (standardise or examples.values.shape[1] > MAX_VALUES):
         basis = _components(examples, examples.spread() if standardise else np.ones(1))
         reduced = Examples(examples.values @ basis, examples.labels, examples.new)
-    if form == "auto":
-        forms, right = ["corrected", "printed"], np.zeros(2)
-        for held in folds(examples.labels, examples.new, FOLDS, seed):
-            kept, truth = reduced[~held], examples.labels[held]
-            for index, projection in enumerate(projections(kept, weighted, rank, forms)):
+    cameras = [np.ones(len(examples), bool)]
+    if either and len(np.unique(examples.labels[examples.new])) > 1:
+        cameras.append(examples.new)
+
+    def each(some: Examples, forms: list[str]) -> list[Any]:
+        return projections(some, weighted, rank, forms) if forms else [None]
+
+    right = np.zeros((len(cameras), len(forms) or 1))
+    for held in folds(examples.labels, examples.new, FOLDS, seed) if right.size > 1 else ():
+        for row, used in zip(right, cameras, strict=True):
+            for index, projection in enumerate(each(kept := reduced[used & ~held], forms)):
                 said = Neighbours.of(kept, projection).classify(reduced.values[held])[0]
-                right[index] += np.count_nonzero(said == truth)
-        form = forms[right.argmax()]
-    (projection,) = projections(reduced, weighted, rank, [form])
-    return Neighbours.of(examples, projection if basis is None else basis @ projection), form
+                row[index] += np.count_nonzero(said == examples.labels[held])
+    # With one photo a class nothing can be held out, and then the old camera is not trusted.
+    alone, best = (
+        divmod(int(right.argmax()), right.shape[1]) if right.any() else (len(right) - 1, 0)
+    )
+    (projection,) = each(reduced[cameras[alone]], forms[best : best + 1])
+    head = Neighbours.of(
+        examples[cameras[alone]], projection if basis is None else basis @ projection
+    )
+    return head, ", ".join([*forms[best : best + 1], *[ALONE] * alone])
 
 
 def _components(examples: Examples, spread: Array) -> Array:

@@ -123,8 +123,8 @@ def write_evaluation(
     for direction, mistakes in sections:
         parts.append(tag("h2", f"{direction.source} to {direction.target}"))
         if direction.forms:
-            chosen = ", ".join(f"{form} in {n}" for form, n in direction.forms.items())
-            parts.append(tag("p", f"Form of the metric, by draws: {chosen}."))
+            chosen = "; ".join(f"{form} in {n}" for form, n in direction.forms.items())
+            parts.append(tag("p", f"What validation chose, by draws: {chosen}."))
         if direction.curve:
             points = {str(n): each for n, each in direction.curve.items()} | {
                 "half": direction.half

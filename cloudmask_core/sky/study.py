@@ -17,6 +17,7 @@ from cloudmask_core.io.tables import class_key
 from cloudmask_core.sky import hub
 from cloudmask_core.sky.albums import read_album
 from cloudmask_core.sky.descriptor import Descriptor, deep_module
+from cloudmask_core.sky.doubt import frame_kind
 from cloudmask_core.sky.examples import Examples
 from cloudmask_core.sky.method import SkyMethod
 from cloudmask_core.sky.photos import Photo, read_photo
@@ -39,6 +40,7 @@ class SkyStudy:
         self.files += [existing(options.weights)] if options.weights else []
         self.skipped: dict[str, str] = {}
         self.origins: dict[str, str] = {}
+        self.frames: list[str | None] = []  # night, blank or neither, in no order
         self._entries: dict[Path, tuple[str, bool]] = {}  # each photo's class, and if it is new
         spellings: dict[str, str] = {}
         for new, album in enumerate(self.albums):
@@ -104,6 +106,7 @@ class SkyStudy:
         ):
 
             def work(photo: Photo) -> tuple[bytes, Array]:
+                self.frames.append(frame_kind(photo.pixels))
                 return hashlib.sha256(photo.pixels).digest(), describe(photo.pixels)
 
             circles = {path: self.circle(path) for path in order}

@@ -18,6 +18,7 @@ class Verdicts:
     def __init__(self, classes: Sequence[str], paths: Sequence[Path], labels: Array) -> None:
         self._classes, self._paths, self._labels = classes, paths, labels
         self._confusion = np.zeros((len(classes),) * 2, np.int64)
+        self.confidence, self.right = np.zeros(0), np.zeros(0, bool)  # of every verdict
         self._mistakes: dict[int, tuple[float, int]] = {}
 
     def add(self, chosen: Array, said: Array, confidence: Array) -> Scores:
@@ -25,6 +26,8 @@ class Verdicts:
         photos, confusion = np.flatnonzero(chosen), np.zeros_like(self._confusion)
         np.add.at(confusion, (self._labels[photos], said), 1)
         self._confusion += confusion
+        self.confidence = np.append(self.confidence, confidence)
+        self.right = np.append(self.right, said == self._labels[photos])
         for n in np.flatnonzero(said != self._labels[photos]):
             self._mistakes.setdefault(photos[n], (confidence[n], said[n]))
         return score(confusion, self._classes)

@@ -39,7 +39,7 @@ from cloudmask_core.training.task import Task
 
 MAX_VALUES = 500_000_000
 NOISE = 1.5  # times the spread between scenes
-KNOWN = 1.0
+KNOWN = 1.0  # scenes that the reference pixels count as
 FITTERS = {"xgboost": boosting.fit, "rf": forest.fit, "svm": svm.fit}
 
 

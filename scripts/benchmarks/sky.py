@@ -69,5 +69,5 @@ def sky(data: Path, work: Path) -> Iterator[Row]:
     rng = np.random.default_rng(0)
     values = rng.random((5000, lbp.LENGTH), np.float32)
     examples = Examples(values, rng.integers(7, size=5000), np.arange(5000) < 1500)
-    ours = best_of(2, lambda: metric.learn(examples, True, 150, "auto", False, 0))
+    ours = best_of(2, lambda: metric.learn(examples, True, 150, ["corrected", "printed"], False, 0))
     yield Row("WML on 5,000 photos, with the choice of its form", ours, "", None)

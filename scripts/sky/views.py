@@ -1,4 +1,4 @@
-"""More views of a sky photo, and made-up clear skies, for the bundled sky model."""
+"""Clear skies, cut from photos or made up, for the bundled sky model."""
 
 import io
 
@@ -26,14 +26,6 @@ def as_another_camera(pixels: Array, rng: np.random.Generator) -> Array:
         image.save(saved := io.BytesIO(), "jpeg", quality=int(rng.integers(50, 96)))
         image = Image.open(saved)
     return np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BICUBIC))
-
-
-def sky_alone(pixels: Array, rng: np.random.Generator) -> Array:
-    """Return an upper part, which is what a camera that looks up would see."""
-    side = int(SIDE * rng.uniform(0.45, 0.7))
-    top, left = rng.integers(int(0.75 * SIDE) - side), rng.integers(SIDE - side)
-    part = Image.fromarray(pixels[top : top + side, left : left + side])
-    return np.asarray(part.resize((SIDE, SIDE), Image.Resampling.BICUBIC))
 
 
 def clear_patch(pixels: Array, side: int = 72) -> Array | None:
