@@ -20,4 +20,3 @@ dependencies:
       - scikit-image
       - stackstac
       - transformers
-      - truststore

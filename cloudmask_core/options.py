@@ -402,7 +402,7 @@ class SkyOptions(PhotoOptions):
     preset: str = option(
         "choice",
         "Method",
-        "Both need deep learning. The options below overrule it.",
+        "The paper's needs deep learning in set-up. The options below overrule it.",
         "default",
         choices={
             "default": "Most accurate: DINOv2 with a linear head",
@@ -410,7 +410,7 @@ class SkyOptions(PhotoOptions):
         },
     )
     descriptor: str | None = _choice(
-        "Descriptor", f"Only lbp does without torch{_UNSET}the method's.", DESCRIPTORS
+        "Descriptor", f"dlbp and tdlbp need torch{_UNSET}the method's.", DESCRIPTORS
     )
     metric: str | None = _choice(
         "Metric", f"All but linear take the nearest neighbour{_UNSET}the method's.", METRICS

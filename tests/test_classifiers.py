@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from rasters import SIX_BANDS
+from sklearn.ensemble import RandomForestClassifier
 
 from cloudmask_core.features.windows import trim
 from cloudmask_core.models import resnet
@@ -22,15 +23,24 @@ def task_of(present):
 
 
 @pytest.mark.parametrize("present", [[0, 1, 2, 3, 4], [1, 3], [0, 2, 4], [2]])
-def test_a_forest_gives_scikit_learns_probabilities(present):
+def test_a_forest_learns_as_well_as_scikit_learns(present):
     task = task_of(present)
-    edges = forest.bin_edges(task.samples)
-    grown = forest.run_forest(replace(task, samples=forest.binned(task.samples, edges)))
-    samples = np.concatenate([task.samples, edges.T, np.nextafter(edges.T, np.float32(-9e9))])
-    shares = forest.fit(task).scores(samples.T)
-    expected = grown.predict_proba(forest.binned(samples, edges))
-    np.testing.assert_allclose(shares[present].T, expected, atol=1e-6)
-    np.testing.assert_allclose(shares.sum(axis=0), 1, atol=1e-6)
+    half = {name: getattr(task, name)[:2000] for name in ("samples", "labels", "weights")}
+    shares = forest.fit(replace(task, **half, rounds=40)).scores(task.samples[2000:].T)
+    theirs = RandomForestClassifier(40, max_depth=12, random_state=0).fit(*half.values())
+    right = theirs.score(task.samples[2000:], task.labels[2000:])
+    assert np.mean(shares.argmax(axis=0) == task.labels[2000:]) > right - 0.04
+    np.testing.assert_allclose(shares[present].sum(axis=0), 1, atol=1e-5)
+
+
+def test_a_forest_splits_where_the_classes_part_and_weighs_its_samples():
+    values = np.tile(np.array([0, 1, 2, np.nan], np.float32), 500)[:, None]
+    labels = np.tile([0, 1, 2, 3], 500)
+    labels[2:1000:4] = 4
+    task = replace(task_of([0]), samples=values, labels=labels, weights=1.0 + 2 * (labels == 4))
+    expected = np.eye(5)[:4]
+    expected[2] = 0, 0, 0.25, 0, 0.75
+    np.testing.assert_allclose(forest.fit(task).scores(values[:4].T).T, expected, atol=0.03)
 
 
 def test_the_default_forest_is_bounded_even_on_noise():

@@ -13,13 +13,15 @@ from PIL import Image
 from rasters import files_in
 from skimage.data import astronaut
 from torchvision.models import vgg as torchvision_vgg
+from transformers import Dinov2Model
 
 from cloudmask_core import jobs
 from cloudmask_core.cli import main
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.sky import hub, lbp, tuning, vgg
+from cloudmask_core.sky import dinov2, hub, lbp, tuning, vgg
 from cloudmask_core.sky.model import load_sky_model
 from cloudmask_core.sky.photos import read_photo
+from cloudmask_core.sky.tensors import as_input
 
 
 def rows_of(path):
@@ -79,8 +81,20 @@ def test_the_default_needs_no_option_and_then_no_network(cameras, tmp_path, monk
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
     assert hub.fetch("dinov2").parent.name == hub.RELEASES["dinov2"].revision
+    monkeypatch.setattr(hub, "WEIGHTS", "never-fetched")
     with pytest.raises(CloudmaskError, match=r"Cannot download .* \(no network\)"):
-        hub.fetch("dinov2", "never-fetched")
+        hub.fetch("dinov2")
+
+
+def test_our_graph_of_dinov2_is_the_published_network():
+    repository, revision, _ = hub.RELEASES["dinov2"]
+    network = Dinov2Model.from_pretrained(repository, revision=revision)
+    pixels = sky("lumpy", 5, 224)
+    with torch.no_grad():
+        states = network(as_input(pixels[None]), output_hidden_states=True).hidden_states
+        patches = [network.layernorm(states[block][0, 1:]) for block in dinov2.BLOCKS]
+    expected = torch.cat([part for each in patches for part in (each.mean(0), each.std(0))])
+    np.testing.assert_allclose(dinov2.load()(pixels), expected, atol=2e-3)
 
 
 def test_fine_tuning_changes_the_first_layer_and_learns():

@@ -7,7 +7,7 @@ import hashlib
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from cloudmask_core.arrays import Array, Plane, Planes
 from cloudmask_core.compiling import kernel
 from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.features.runtime import session_of
 from cloudmask_core.options import LEVELS
 from cloudmask_core.sensors.missions import INPUTS
 
 ALIGNMENTS = (16, 32, 64)
 PATCHES_AT_ONCE = 64  # so that their activations stay in cache
-ACCELERATORS = {"CUDAExecutionProvider": {"use_tf32": 0}, "DmlExecutionProvider": {}}
 _STARTING = threading.Lock()
 
 
@@ -181,31 +181,13 @@ def _encode(band: Plane, scale: float, gain: float, shift: float, out: Plane) ->
             line[x] = encoded if values[x] == values[x] else zero
 
 
-@cache
-def _runtime() -> Any:
-    """Sessions share one arena, or each shape of block would keep memory of its own."""
-    import onnxruntime as runtime  # noqa: PLC0415
-
-    runtime.disable_telemetry_events()
-    kinds = runtime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, runtime.OrtMemType.DEFAULT
-    runtime.create_and_register_allocator(runtime.OrtMemoryInfo("Cpu", *kinds), None)
-    return runtime
-
-
 @lru_cache(maxsize=16)
 def _session(graph: bytes, shape: tuple[int, ...], channels: tuple[int, ...]) -> Callable[..., Any]:
     """With its shape and channels fixed, a graph's sums fuse with its convolutions."""
     import onnx  # noqa: PLC0415
 
-    model, runtime = onnx.load_model_from_string(graph), _runtime()
+    model = onnx.load_model_from_string(graph)
     del model.graph.input[:]
     model.graph.input.append(onnx.helper.make_tensor_value_info("planes", 1, shape))
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(channels), "channels"))
-    settings = runtime.SessionOptions()
-    # Blocks run side by side, on the engine's threads.
-    settings.intra_op_num_threads, settings.enable_mem_pattern = 1, False
-    settings.log_severity_level = 4
-    settings.add_session_config_entry("session.use_env_allocators", "1")
-    providers = [p for p in ACCELERATORS.items() if p[0] in runtime.get_available_providers()]
-    providers.append(("CPUExecutionProvider", {}))
-    return runtime.InferenceSession(model.SerializeToString(), settings, providers).run
+    return session_of(model.SerializeToString())

@@ -1,6 +1,6 @@
 """Writing the ONNX graph of a network whose weights are plain arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -85,10 +85,10 @@ class Graph:
         """Return channel 0 of the input."""
         return self.add("Slice", "planes", [0], [1], [1])
 
-    def finish(self, result: str) -> bytes:
-        """Return the file's bytes."""
+    def finish(self, result: str, shapes: Mapping[str, Sequence[int]] | None = None) -> bytes:
+        """Return the file's bytes. Its inputs are a masking network's, or floats of `shapes`."""
         declare = helper.make_tensor_value_info
-        inputs = [
+        inputs = [declare(n, TensorProto.FLOAT, shape) for n, shape in (shapes or {}).items()] or [
             declare("planes", TensorProto.FLOAT, ["batch", "given", "rows", "columns"]),
             declare("channels", TensorProto.INT64, ["given"]),
         ]

@@ -13,7 +13,6 @@ from cloudmask_core.arrays import Array
 from cloudmask_core.declaring import check_choice, check_range, spell
 from cloudmask_core.errors import CloudmaskError, check_deep
 from cloudmask_core.options import BACKBONES, DESCRIPTORS, SCALINGS
-from cloudmask_core.sky import lbp
 
 CHANNELS = {
     "vgg16": (64, 64, 128, 128, *[256] * 3, *[512] * 6),
@@ -60,7 +59,9 @@ class Descriptor:
     def length(self) -> int:
         """The number of values for a photo."""
         histograms = len(self.layers) if self.uses_vgg else self.name == "lbp"
-        return DINOV2_LENGTH * self.uses_dinov2 + lbp.LENGTH * histograms
+        return DINOV2_LENGTH * self.uses_dinov2 + (
+            histograms and histograms * slow_module("lbp").LENGTH
+        )
 
     def check_weights(self) -> None:
         """Raise ValueError unless the weights are those that the layers need."""
@@ -76,8 +77,8 @@ class Descriptor:
 
     def check_installed(self) -> None:
         """Say how to get the libraries that it needs."""
-        if self.name != "lbp":
-            check_deep(f"The descriptor {self.name}", "torchvision", "transformers", "truststore")
+        if self.uses_vgg:
+            check_deep(f"The descriptor {self.name}", "torchvision")
 
     @contextmanager
     def running(self) -> Iterator[Callable[[Array], Array]]:
@@ -89,25 +90,23 @@ class Descriptor:
                 steps.append(
                     lambda p: self._pooled(np.asarray(Image.fromarray(p).convert("L"))[None])
                 )
-            else:
-                stack.enter_context(deep_module("tensors").torch_threads(1))
             if self.uses_dinov2:
-                dinov2 = deep_module("dinov2")
-                network = dinov2.load()
-                steps.append(lambda pixels: dinov2.describe(network, pixels))
+                steps.append(slow_module("dinov2").load())
             if self.uses_vgg:
-                trunk = deep_module("vgg").Trunk(self.backbone, self.weights)
+                stack.enter_context(slow_module("tensors").torch_threads(1))
+                trunk = slow_module("vgg").Trunk(self.backbone, self.weights)
                 steps.append(lambda pixels: self._of_layers(trunk.activations(pixels, self.layers)))
             yield lambda pixels: np.concatenate([step(pixels) for step in steps])
 
     def _of_layers(self, layers: list[Any]) -> Array:
-        sums = (deep_module("vgg").part_sums(maps, self.parts) for maps in layers)
+        sums = (slow_module("vgg").part_sums(maps, self.parts) for maps in layers)
         return np.concatenate([self._pooled(each) for each in sums])
 
     def _pooled(self, maps: Array) -> Array:
-        return lbp.pooled(lbp.histograms(maps), "tdlbp" in self.name, self.scaling)
+        lbp = slow_module("lbp")
+        return np.asarray(lbp.pooled(lbp.histograms(maps), "tdlbp" in self.name, self.scaling))
 
 
-def deep_module(name: str) -> Any:
-    """Load what needs torch only when it is used."""
+def slow_module(name: str) -> Any:
+    """Load a module that is slow to load only when it is used."""
     return import_module(f"cloudmask_core.sky.{name}")

@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from huggingface_hub import constants
+
 from cloudmask_core.declaring import spell
 from cloudmask_core.errors import CloudmaskError
 
@@ -32,17 +34,19 @@ RELEASES = {
 }
 
 
-def fetch(name: str, file: str = WEIGHTS) -> Path:
-    """Return one of a release's files. The name of its folder is the commit."""
-    import truststore  # noqa: PLC0415 - of the deep extra
+def fetch(name: str) -> Path:
+    """Return a release's weights. The name of its folder is the commit."""
+    repository, revision, megabytes = RELEASES[name]
+    folder = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots")
+    if (path := folder / revision / WEIGHTS).is_file():  # without loading the hub's client
+        return path
+    import truststore  # noqa: PLC0415
     from huggingface_hub import hf_hub_download  # noqa: PLC0415
 
-    repository, revision, megabytes = RELEASES[name]
-    download = partial(hf_hub_download, repository, file, revision=revision)
+    download = partial(hf_hub_download, repository, WEIGHTS, revision=revision)
     with suppress(OSError):
         return Path(download(local_files_only=True))
-    if file == WEIGHTS:
-        log.info("Downloading %s (%d MB). This happens once.", repository, megabytes)
+    log.info("Downloading %s (%d MB). This happens once.", repository, megabytes)
     truststore.inject_into_ssl()  # the system's authorities include a company's own
     try:
         return Path(download())

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cloudmask_core.arrays import Array, coerce
-from cloudmask_core.compiling import kernel
+from cloudmask_core.sky.descriptor import slow_module
 from cloudmask_core.sky.examples import Examples, folds
 
 RIDGE = 1.0  # times the mean variance within similar pairs
@@ -64,24 +64,8 @@ class Neighbours:
         chi_square = not self.projection.size
         values = values if chi_square else values @ self.projection
         distances = np.zeros((len(values), len(self.labels)), np.float32)
-        _add_distances(values, self.gallery, chi_square, distances)
+        slow_module("distances").add_distances(values, self.gallery, chi_square, distances)
         return distances if chi_square else np.sqrt(distances)
-
-
-@kernel
-def _add_distances(values: Array, gallery: Array, chi_square: bool, distances: Array) -> None:
-    """The inner loops run along the gallery, where no sum has to be reordered to vectorise."""
-    for first in range(0, gallery.shape[1], 256):
-        for query in range(len(values)):
-            into = distances[query, first : first + 256]
-            for k, value in enumerate(values[query]):
-                line = gallery[k, first:]
-                if chi_square:
-                    for n in range(len(into)):
-                        into[n] += (line[n] - value) ** 2 / (line[n] + value + np.float32(1e-20))
-                else:
-                    for n in range(len(into)):
-                        into[n] += (line[n] - value) ** 2
 
 
 def scatter(old: Examples, new: Examples, weighted: bool) -> tuple[Array, Array, int]:

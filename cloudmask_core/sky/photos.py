@@ -16,6 +16,7 @@ from cloudmask_core.arrays import Array
 from cloudmask_core.errors import CloudmaskError
 
 SIDE = 224
+MEAN, SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of ImageNet's colours
 FORMATS = ("JPEG", "PNG", "TIFF")
 WHITES = (1, 255, 1023, 4095, 16383, 65535)  # a 16-bit file often holds a sensor's 12 or 14 bits
 MAX_UNIT = 4  # values up to this are taken to have 1 for white
@@ -48,6 +49,11 @@ def read_photo(path: Path, circle: float = 0) -> Photo:
             return Photo(np.asarray(_framed(image, circle)), time, place)
     except FAULTS as error:
         raise CloudmaskError(getattr(error, "strerror", None) or str(error)) from error
+
+
+def standardised(photos: Array) -> Array:
+    """Return RGB bytes as ImageNet's networks expect them."""
+    return np.asarray((photos / 255 - MEAN) / SPREAD, np.float32)
 
 
 def _is_deep(file: Any) -> bool:

@@ -16,7 +16,7 @@ from cloudmask_core.io.stream import THREADS, Progress, part_of
 from cloudmask_core.io.tables import class_key
 from cloudmask_core.sky import hub
 from cloudmask_core.sky.albums import read_album
-from cloudmask_core.sky.descriptor import Descriptor, deep_module
+from cloudmask_core.sky.descriptor import Descriptor, slow_module
 from cloudmask_core.sky.doubt import frame_kind
 from cloudmask_core.sky.examples import Examples
 from cloudmask_core.sky.method import SkyMethod
@@ -137,8 +137,8 @@ class SkyStudy:
         if not self.options.fine_tune:
             return self.descriptor, self.examples
         paths, network = [self.paths[i] for i in np.flatnonzero(chosen)], self._vgg(None)
-        with deep_module("tensors").torch_threads(THREADS.get()):
-            deep_module("tuning").fine_tune(
+        with slow_module("tensors").torch_threads(THREADS.get()):
+            slow_module("tuning").fine_tune(
                 network,
                 lambda index: read_photo(paths[index], self.circle(paths[index])).pixels,
                 self.examples.labels[chosen],
@@ -172,10 +172,10 @@ class SkyStudy:
         path = existing(given) if given else hub.fetch(backbone)
         repository = hub.RELEASES[backbone].repository
         self.origins[backbone] = path.name if given else f"{repository}@{path.parent.name}"
-        return deep_module("vgg").load(backbone, path, depth)
+        return slow_module("vgg").load(backbone, path, depth)
 
     def _with_weights(self, network: object) -> Descriptor:
-        weights = deep_module("vgg").export(network, self.descriptor.layers[-1])
+        weights = slow_module("vgg").export(network, self.descriptor.layers[-1])
         return replace(self.descriptor, weights=weights)
 
     @staticmethod

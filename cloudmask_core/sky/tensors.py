@@ -1,21 +1,22 @@
-"""What the two pretrained networks share. Needs torch."""
+"""What running VGG and fine-tuning it share. Needs torch."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
+from llvmlite import binding
 
 from cloudmask_core.arrays import Array
+from cloudmask_core.sky.photos import standardised
 
-MEAN, SPREAD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 # Where the processor has them, 16-bit products are about three times as fast; elsewhere, slower.
-FAST_BFLOAT16: bool = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
+FAST_BFLOAT16: bool = bool(binding.get_host_cpu_features().get("avx512bf16"))
 
 
 def as_input(photos: Array) -> Any:
     """Return RGB bytes (photos, rows, columns, 3) as ImageNet's networks expect them."""
-    return ((torch.tensor(photos) / 255 - MEAN) / SPREAD).permute(0, 3, 1, 2)
+    return torch.from_numpy(standardised(photos)).permute(0, 3, 1, 2)
 
 
 @contextmanager

@@ -17,10 +17,11 @@ from cloudmask_core.features.recipe import PATCH
 from cloudmask_core.models import resnet
 from cloudmask_core.models.resnet import BLOCKS, FEATURES, POOL, POOLED, WIDTH
 
-STEPS_A_ROUND = 5
+STEPS_A_ROUND, STEPS_IF_RESUMED = 5, 2
+KEPT = ("stem", "block1", "block2")  # the layers that a trunk which is trained already keeps
 BATCHES = {"dense": (12, 40), "patch": (256, PATCH)}  # crops in a step, and their side
 RATE, DECAY = 4e-3, 0.05
-GENTLY = 0.003  # the share of the rate at which a trunk that is trained already goes on
+GENTLY = 0.01  # the share of the rate at which a trunk that is trained already goes on
 
 
 class Trunk(nn.Module):
@@ -59,6 +60,7 @@ class Trunk(nn.Module):
             )
             convolution.load_state_dict({"weight": weight.permute(3, 2, 0, 1), "bias": bias})
             norm.reset_parameters()
+            self.layers[name].requires_grad_(not name.startswith(KEPT))
 
     def export(self) -> dict[str, Array]:
         """Return the same function as plain arrays, with the batch norm folded in."""
@@ -117,7 +119,7 @@ def train(task: Mapping[str, Any]) -> dict[str, Array]:
     if resumed := "stem.weight" in task:
         trunk.resume(task)
     both = nn.ModuleList([trunk, head]).to(device, memory_format=torch.channels_last)
-    steps = STEPS_A_ROUND * task["rounds"]
+    steps = (STEPS_IF_RESUMED if resumed else STEPS_A_ROUND) * task["rounds"]
     optimiser = torch.optim.AdamW(
         [{"params": part.parameters()} for part in both], RATE, weight_decay=DECAY
     )

@@ -20,7 +20,7 @@ class Rank(Algorithm):
         return tr(
             "Tries every feature set with every classifier on the same labels, and reports "
             "accuracy, kappa, time and model size on pixels that were held out. It can save the "
-            "winner.\nThe full contest has 52 entries, with the bundled model, and takes several minutes."
+            "winner.\nThe full contest has 52 entries, and takes several minutes."
         )
 
     def numbers(self) -> dict[str, str]:

@@ -37,7 +37,7 @@ class Setup(Algorithm):
     def fields(self) -> list[Field]:
         """Return the form."""
         deep = (
-            tr("Deep learning, for sky photos and training a ResNet"),
+            tr("Deep learning, for the papers' ResNet and TDLBP"),
             tr("Adds PyTorch, a large download. Masking does not need it."),
         )
         gpu = tr("With an NVIDIA GPU"), tr("Takes PyTorch's CUDA build: several gigabytes.")

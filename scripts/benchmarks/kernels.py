@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import rasterio
+from sklearn.ensemble import RandomForestClassifier
 
 from cloudmask_core import jobs
 from cloudmask_core.arrays import Array
@@ -14,6 +14,7 @@ from cloudmask_core.features import glcm
 from cloudmask_core.features.windows import trim
 from cloudmask_core.io.stream import no_progress
 from cloudmask_core.models import resnet, starter
+from cloudmask_core.models.forest_kernel import DEPTH
 from cloudmask_core.models.trees import Trees
 from cloudmask_core.training import boosting, forest
 from cloudmask_core.training.task import Task
@@ -57,11 +58,11 @@ def trees(data: Path, work: Path) -> Iterator[Row]:
     theirs = best_of(2, lambda: booster.inplace_predict(rows, predict_type="margin"))
     ours = _scoring(boosting.from_booster(booster, 6), planes)
     yield Row("600 boosted trees of depth 6, 1 Mpx", ours, "XGBoost `inplace_predict`", theirs)
-    edges = forest.bin_edges(task.samples)
-    grown = forest.run_forest(replace(task, samples=forest.binned(task.samples, edges)))
-    rows = forest.binned(rows, edges)  # which is not counted against scikit-learn
+    sizes = {"max_samples": forest.SAMPLES_A_TREE, "min_weight_fraction_leaf": forest.LEAF_SHARE}
+    grown = RandomForestClassifier(max_depth=DEPTH, n_jobs=THREADS, **sizes)
+    grown.fit(task.samples, task.labels)
     theirs = best_of(2, lambda: grown.predict_proba(rows))
-    ours = _scoring(forest.from_forest(grown, edges, 6), planes)
+    ours = _scoring(forest.fit(task), planes)
     yield Row("a forest of 100 trees, 1 Mpx", ours, "scikit-learn `predict_proba`", theirs)
 
 

@@ -10,10 +10,10 @@ from skimage.feature import local_binary_pattern
 from torchvision import transforms
 
 from cloudmask_core.arrays import Array
-from cloudmask_core.sky import hub, lbp, metric, tensors, vgg
+from cloudmask_core.sky import hub, lbp, metric, vgg
 from cloudmask_core.sky.descriptor import Descriptor
 from cloudmask_core.sky.examples import Examples
-from cloudmask_core.sky.photos import read_photo
+from cloudmask_core.sky.photos import MEAN, SPREAD, read_photo
 from scripts.benchmarks.timing import Row, best_of
 
 PHOTOS = 40
@@ -47,7 +47,7 @@ def sky(data: Path, work: Path) -> Iterator[Row]:
         [
             transforms.Resize((224, 224)),
             transforms.ToTensor(),
-            transforms.Normalize(tensors.MEAN, tensors.SPREAD),
+            transforms.Normalize(MEAN, SPREAD),
         ]
     )
 
