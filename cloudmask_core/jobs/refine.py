@@ -82,7 +82,7 @@ def refine(options: Refine) -> RefineResult:
         _, shape, sizes = np.unique(keys, axis=1, return_inverse=True, return_counts=True)
         weights = 1 / np.sqrt(PIXELS_AN_OBSERVATION * sizes[shape])
         before = base.probabilities(planes[base.used])
-        drawn = Evidence(planes, before, allowed, weights, np.ones(len(weights)))
+        drawn = Evidence(planes, before, allowed, weights)
         held = anchors(base, classes, found.more.T)
         refinement = cast(Refinement, base.refinement)
         setting = np.isin(np.array(base.recipe.names)[refinement.planes], list(SETTING))

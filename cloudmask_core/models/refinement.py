@@ -45,13 +45,12 @@ CHUNK = 512
 
 
 class Evidence(NamedTuple):
-    """Pixels to fit to. The classes that are `allowed` should have `share` of each one's odds."""
+    """Pixels to fit to. Drawn ones should get a class that is `allowed`; anchors, keep its odds."""
 
     planes: Array  # (planes, pixels); a NaN is like any value
     probabilities: Array  # (classes, pixels), the model's so far
     allowed: Array  # (classes, pixels)
     weights: Array
-    share: Array
 
 
 @dataclass(frozen=True)
@@ -123,7 +122,7 @@ class Refinement:
         """
         own = np.arange(len(drawn.weights))
         drawn = drawn._replace(weights=drawn.weights * max(LEAST_EVIDENCE / drawn.weights.sum(), 1))
-        planes, probabilities, allowed, weights, share = map(
+        planes, probabilities, allowed, weights = map(
             np.hstack, zip(drawn, nearby, known, strict=True)
         )
         places, start, result = self.places(planes), np.log(probabilities + LEAST_SHARE), self
@@ -138,6 +137,9 @@ class Refinement:
         for among, (sharpness, variance) in passes:
             centres = _spread_out(among, CLOSE / sharpness)
             steep = np.full(len(centres), sharpness, np.float32)
+            odds = np.exp(start - start.max(axis=0))
+            share = (odds * allowed).sum(axis=0) / odds.sum(axis=0)
+            share[own] = 1
             weight = _regress(places, centres, steep, start, allowed, weights * variance, share)
             result = replace(
                 result,
@@ -164,9 +166,7 @@ def _are_new(surfaces: Array, allowed: Array, places: Array, known: Evidence) ->
 def anchored(planes: Array, probabilities: Array, kinds: Array, weight: float) -> Evidence:
     """Return pixels that should keep the odds of their `kinds` of class, such as cloud."""
     allowed = kinds[:, None] == kinds[probabilities.argmax(axis=0)]
-    floored = probabilities + LEAST_SHARE
-    share = (floored * allowed).sum(axis=0) / floored.sum(axis=0)
-    return Evidence(planes, probabilities, allowed, np.full(len(share), weight), share)
+    return Evidence(planes, probabilities, allowed, np.full(allowed.shape[1], weight))
 
 
 def _regress(places: Array, centres: Array, sharpness: Array, *pixels: Array) -> Array:
