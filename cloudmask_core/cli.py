@@ -1,6 +1,5 @@
 """The `cloudmask` command: arguments in, job out."""
 
-import ctypes
 import gc
 import logging
 import os
@@ -9,14 +8,12 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from cloudmask_core import jobs
+from cloudmask_core import heap, jobs
 from cloudmask_core.arguments import UsageError, build_parser
 from cloudmask_core.declaring import CALLER, flag_of
 from cloudmask_core.errors import CloudmaskError, explain
 from cloudmask_core.options import JOBS
 from cloudmask_core.reports.console import JsonReporter, TextReporter
-
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 
 
 def run() -> None:
@@ -32,11 +29,7 @@ def tune() -> None:
     # Jobs have threads of their own, and starting BLAS's threads would delay every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000)  # loading Numba makes many objects, and no garbage
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        # glibc would hand each block's arrays back to the system, and fault them in again.
-        mallopt(M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(M_TRIM_THRESHOLD, 256 << 20)
-        mallopt(M_ARENA_MAX, 1)
+    heap.keep_blocks()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

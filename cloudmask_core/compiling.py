@@ -1,4 +1,7 @@
-"""Numba's decorators, with a cache that can never stop a job."""
+"""Numba's decorators, with a cache that can never stop a job.
+
+In kernels, loops compile many times faster than whole-array methods or a copy into a slice.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -6,17 +9,30 @@ from typing import Any
 
 from numba import njit
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 # NumPy's error model leaves out the division checks, which would stop loops from vectorising.
 inline = njit(nogil=True, forceinline=True, error_model="numpy")
 
 
+class _Unrefreshed:
+    """A target context that is not brought up to date. Compiling does that for itself."""
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def __getattr__(self, name: str) -> Any:
+        return (lambda: None) if name == "refresh" else getattr(self._context, name)
+
+
 class _Cache(FunctionCache):
     """Compiles again where a file is damaged, and does without where none can be written."""
 
-    def load_overload(self, *arguments: Any) -> Any:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first load all that it needs to compile, which is a fifth of a short job."""
+        rtsys.initialize(context)
         try:
-            return super().load_overload(*arguments)
+            return super().load_overload(signature, _Unrefreshed(context))
         except Exception:  # unpickling can raise anything
             with suppress(OSError):
                 self.flush()

@@ -249,6 +249,13 @@ class ModelOptions(SceneOptions):
         (0, 1e9),
         0,
     )
+    quick: bool = option(
+        "switch",
+        "Quick",
+        "Works on pixels a third larger: a JPEG 2000 product takes far less time to decode.",
+        False,
+        advanced=True,
+    )
 
 
 class MaskingOptions(ModelOptions):

@@ -1,6 +1,7 @@
 """`composite`: many scenes to one picture."""
 
 import datetime
+import gc
 import warnings
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from seasons import clouded, day, ground, write_dates
 from cloudmask_core import jobs
 from cloudmask_core.engine import blending
 from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.io.stream import Strips
+from cloudmask_core.scene.reader import Holes
 from cloudmask_core.timeseries.compositing import MISSING, Dates
 
 GROUND, ORDER = np.rint(ground()), [2, 1, 0, 3, 4, 5]
@@ -242,3 +245,14 @@ def test_no_band_of_a_scene_that_is_left_out_is_replaced(tmp_path):
             file = write(tmp_path / name / f"T_{name}_{band}.tif", plane.astype("u2"))
     with pytest.raises(CloudmaskError, match="is also an input"):
         jobs.composite(tmp_path, file, end="2021-05-21", across_dates=False)
+
+
+def test_no_scenes_pixels_wait_for_the_garbage_collector(scene, tmp_path):
+    """Those of whole tiles would add up to gigabytes."""
+    gc.collect()
+    gc.disable()
+    try:
+        jobs.composite(scene, tmp_path / "c.tif")
+        assert not [each for each in gc.get_objects() if type(each) in (Strips, Holes)]
+    finally:
+        gc.enable()

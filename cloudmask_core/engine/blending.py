@@ -32,7 +32,7 @@ EPOCH = datetime.date(1970, 1, 1)
 SIDES = (2048, 1024)  # of a block: whole tiles of a SAFE. The larger serves up to `MOST_PLANES`.
 MOST_PLANES = 256  # days times bands
 IN_MEMORY = 128 << 20  # bytes of a block's dates; more wait on disk
-DAYS_AT_ONCE, VALUES_AT_ONCE = 3, 4_000_000
+DAYS_AT_ONCE, VALUES_AT_ONCE = 2, 4_000_000
 
 
 class Blend(NamedTuple):

@@ -1,7 +1,7 @@
 """The stream from a source's planes to rows of a mask on the output grid."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, closing
 from itertools import islice
 
@@ -69,7 +69,9 @@ class Classifying(ExitStack):
         ahead = min(self._in_a_row, MOST_AHEAD)
         results = source.map(self._classify, model.plane_names, blocks, ahead)
         self._results = self._counted(self.enter_context(closing(results)), len(blocks))
+        self.callback(self._results.close)
         self._strips = Strips(self._join, first.row_off, needed.toranges()[0][1], first.height)
+        self.callback(self._strips.close)
 
     def mask(self, top: int, bottom: int) -> Array:
         """Return the codes of some rows."""
@@ -108,7 +110,7 @@ class Classifying(ExitStack):
             strip[-1] = decision.decide(strip[:-1], self._codes, self._options.sensitivity)
         return strip
 
-    def _counted(self, results: Iterator[Array], total: int) -> Iterator[Array]:
+    def _counted(self, results: Iterator[Array], total: int) -> Generator[Array]:
         for done, result in enumerate(results, 1):
             self._options.progress(done / total)
             yield result

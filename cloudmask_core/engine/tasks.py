@@ -1,10 +1,12 @@
 """Many tasks, here or on a Dask cluster. One that fails does not stop the rest."""
 
 import logging
+import time
 from collections.abc import Callable, Generator, Mapping
 from functools import partial
 from typing import Any
 
+from cloudmask_core import heap
 from cloudmask_core.calling import running
 from cloudmask_core.declaring import CALLER, spell
 from cloudmask_core.errors import CloudmaskError, explain
@@ -13,7 +15,7 @@ from cloudmask_core.options import ClusterOptions, RunOptions
 
 log = logging.getLogger(__name__)
 
-CONNECT_SECONDS = 15
+CONNECT_SECONDS, LARGE_SECONDS = 15, 1
 
 type Task = Callable[[Progress], Any]  # which a cluster must be able to pickle
 
@@ -55,12 +57,16 @@ def _attempt(task: Task, progress: Progress = no_progress) -> Any:
         except Exception as error:
             raise _Cancelled(error) from None
 
+    began = time.monotonic()
     try:
         return task(report)
     except _Cancelled as cancelled:
         raise cancelled.args[0] from None
     except Exception as error:  # whatever one task does, the others go on
         return explain(error)
+    finally:
+        if time.monotonic() - began > LARGE_SECONDS:
+            heap.give_back()
 
 
 def _side_by_side[K](tasks: Mapping[K, Task]) -> Generator[tuple[K, Any]]:

@@ -67,6 +67,10 @@ class Strips:
         self._make, self._start, self._stop, self._step = make, start, stop, step
         self._kept: dict[int, Array] = {}
 
+    def close(self) -> None:
+        """Let go of `make`: as its owner's method, it would keep both from being freed."""
+        del self._make
+
     def parts(self, top: int, bottom: int) -> list[Array]:
         """Return views that make up rows `top` to `bottom` between them."""
         tops = range(top - (top - self._start) % self._step, bottom, self._step)

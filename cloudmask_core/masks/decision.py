@@ -92,7 +92,9 @@ def _decide(probabilities: Array, codes: Array, odds: float) -> Array:
     sums, best = np.empty((3, width), np.float32), np.empty((3, width), np.uint16)
     winner = np.empty((3, width), np.uint8)
     for y in range(height):
-        sums[:], best[:], winner[:] = 0, 0, Code.NODATA.value
+        for kind in range(3):
+            for x in range(width):
+                sums[kind, x], best[kind, x], winner[kind, x] = 0, 0, Code.NODATA.value
         for c, code in enumerate(codes):
             line, kind = probabilities[c, y], _kind(code)
             total, most, who = sums[kind], best[kind], winner[kind]
@@ -127,11 +129,10 @@ def _decide_on_grid(
     mixed = np.empty(len(columns), np.uint32)
     disputed = 255
     for y in range(len(rows)):
-        agreed[:] = mask[rows[y, 0]]
-        for row in rows[y, 1:]:
-            line = mask[row]
+        for tap in range(rows.shape[1]):
+            line = mask[rows[y, tap]]
             for x in range(len(agreed)):
-                agreed[x] = line[x] if line[x] == agreed[x] else disputed
+                agreed[x] = line[x] if (tap == 0) | (line[x] == agreed[x]) else disputed
         count = 0
         for x in range(len(columns)):
             out[y, x] = code = agreed[columns[x, 0]]
@@ -141,9 +142,9 @@ def _decide_on_grid(
             mixed[count] = x
             count += differs
         blend = np.empty((len(codes), 1, count), np.uint16)
-        totals = np.empty(len(codes), np.float32)
+        totals = np.zeros(len(codes), np.float32)
         for i in range(count):
-            x, known, totals[:] = mixed[i], np.float32(0), 0
+            x, known = mixed[i], np.float32(0)
             for j in range(rows.shape[1]):
                 for k in range(columns.shape[1]):
                     row, column = rows[y, j], columns[x, k]
@@ -155,7 +156,7 @@ def _decide_on_grid(
                             totals[c] += weight * (logs[value] if len(logs) else np.float32(value))
             for c, total in enumerate(totals):
                 mean = np.exp(total / known) if len(logs) and known else total
-                blend[c, 0, i] = min(np.ceil(mean), CERTAIN)
+                blend[c, 0, i], totals[c] = min(np.ceil(mean), CERTAIN), 0
         decided = _decide(blend, codes, odds)
         for i in range(count):
             out[y, mixed[i]] = decided[0, i]

@@ -175,6 +175,7 @@ class _Group(ExitStack):
         self._columns = taps.counted_from(self._left)
         step = tile_height if level else min(-(-MIN_STRIP // tile_height) * tile_height, MAX_STRIP)
         self._strips = Strips(self._decode, 0, self._height, step)
+        self.callback(self._strips.close)
 
     def read(self, top: int, bottom: int, out: Planes) -> None:
         """Fill these bands' planes of `out`."""

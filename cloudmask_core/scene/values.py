@@ -84,6 +84,7 @@ def screen(
         np.float32(1e-6 if values.dtype.kind == "f" else 1),
         radiometry.zero_is_valid,
         radiometry.certain,
+        sum(main) >= 3,
     )
     return values
 
@@ -101,12 +102,14 @@ def _screen(
     least: float,
     zero_is_valid: bool,
     marks_saturation: bool,
+    quorum: bool,
 ) -> None:
     """The first loop vectorises, and finds the few pixels that need the second."""
     bands, height, width = values.shape
-    odd, used, quorum = np.empty(width, np.bool_), np.empty(width, np.bool_), main.sum() >= 3
+    odd, used = np.empty(width, np.bool_), np.empty(width, np.bool_)
     for y in range(height):
-        odd[:], used[:] = False, zero_is_valid
+        for x in range(width):
+            odd[x], used[x] = False, zero_is_valid
         for b in range(bands):
             line, tag = values[b, y], tags[b]
             low, high = max(black[b], np.float32(0)), np.float32(black[b] + SATURATED * unit)
@@ -114,8 +117,10 @@ def _screen(
                 value = np.float32(line[x])
                 odd[x] |= (not value > low) | (value >= high) | (value == tag) | (value == fill)
                 used[x] |= value != 0
+            for x in range(width if hidden.size else 0):
+                odd[x] |= hidden[b, y, x]
         for x in range(width):
-            if not (used[x] and (odd[x] or (hidden.size and hidden[:, y, x].any()))):
+            if not (used[x] and odd[x]):
                 continue
             first, alike, light = np.float32(np.nan), True, 0.0
             darkest, brightest = np.inf, -np.inf  # of the ordinary values
