@@ -21,6 +21,7 @@ TABLES = {
 }
 PEERS = {
     "predict": commands.predict,
+    "safe": commands.safe,
     "seasons": seasons.seasons,
     "fmask": commands.fmask,
     "forest": commands.forest,

@@ -33,6 +33,7 @@ from cloudmask_core.options import (
 from scripts.labelled import Labelled, labelled_chips, print_table, read, scores, tally
 
 FOLDS, POLYGONS, DRAWS = 3, 10, 3
+CARRIED = 2  # of a chip's refined models, which mask all the other chips too
 SOURCES = ("drivendata", "landsat8-biome")
 
 
@@ -181,15 +182,16 @@ def refine(data: Path, work: Path) -> None:
     for name, over_mistakes in ("over mistakes", True), ("at random", False):
         trials = []
         for chip in chips:
-            for *errors, model in _refined(chip, work, over_mistakes):
+            for number, (*errors, model) in enumerate(_refined(chip, work, over_mistakes)):
                 like = starter_for(load_model(model).recipe.bands).name
-                others = (c for c in cloud_chips(data) if c != chip)
-                cost = max(_errors(c, work, model).mean() - unrefined(c, like) for c in others)
+                others = [c for c in cloud_chips(data) if c != chip and number < CARRIED]
+                losses = (_errors(c, work, model).mean() - unrefined(c, like) for c in others)
+                cost = max(losses, default=np.nan)
                 trials.append([*errors, 100 * cost])
         before, after, costs = np.transpose(trials)
         falls, pooled = 100 * (1 - after / before), 100 * (1 - after.sum() / before.sum())
         rows.append([name, len(trials), falls.mean(), np.median(falls), pooled, np.sum(falls < -5)])
-        rows[-1] += np.sum(costs > 2), costs.max()
+        rows[-1] += f"{np.sum(costs > 2)} of {np.isfinite(costs).sum()}", np.nanmax(costs)
     print_table(rows)
 
 

@@ -6,20 +6,22 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
-from rasters import box, write_layer
+from rasters import box, read, write_layer, write_mask
 from seasons import ground, write_dates
 
 from cloudmask_core.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
-@pytest.mark.parametrize(
-    "name", ["masking", "comparing", "training", "interfaces", "seasons", "sky"]
-)
-def test_a_pages_examples_run(name, scene, labels, cameras, tmp_path, monkeypatch):
+WITH_EXAMPLES = [page for page in PAGES[1:] if re.search("```(sh|python)", page.read_text("utf-8"))]
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: f"{page.parent.name}-{page.stem}")
+def test_a_pages_examples_run(page, scene, labels, cameras, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for path in scene, labels:
         shutil.copy(path, tmp_path)
@@ -28,16 +30,15 @@ def test_a_pages_examples_run(name, scene, labels, cameras, tmp_path, monkeypatc
     write_layer("drawn.geojson", [(box(0, 0, 4, 4), "water")])
     write_layer("fields.geojson", [(box(0, 0, 4, 4), "rye")])
     write_dates(tmp_path / "season", [ground()] * 4)
-    page = (ROOT / f"docs/{name}.md").read_text("utf-8")
-    blocks = re.findall(r"```(sh|python)\n(.*?)```", page, re.DOTALL)
-    assert blocks
-    for language, code in blocks:
+    write_layer("reference.geojson", [(box(0, 0, 4, 4), "cloud"), (box(8, 8, 12, 12), "clear")])
+    for name, codes in ("scl", [0, 0, 9, 10, 3, 4, 6, 11]), ("fmask", [0, 0, 4, 4, 2, 0, 1, 3]):
+        write_mask(f"{name}.tif", np.array(codes)[read(labels)])
+    names = {}
+    for language, code in re.findall(r"```(sh|python)\n(.*?)```", page.read_text("utf-8"), re.S):
         if language == "python":
-            exec(code, {})
+            exec(code, names)
         else:
-            assert [main(shlex.split(line)[1:]) for line in code.splitlines()].count(
-                0
-            ) == code.count("\n")
+            assert {main(shlex.split(line)[1:]) for line in code.splitlines()} == {0}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

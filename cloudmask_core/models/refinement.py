@@ -34,11 +34,11 @@ SETTING = {
 LIKENESS = SURFACE | SETTING
 LEAST_SHARE = np.float32(0.002)  # no class is ruled out so firmly that it cannot come back
 MOST_CENTRES, CLOSE = 64, 0.15  # a pixel within this squared distance of a centre needs no other
-PASSES = ((1, 1.7), (16, 12), (64, 22))  # the bumps' sharpness, and the variance of their prior
+PASSES = ((1, 1.7), (16, 12), (64, 100))  # the bumps' sharpness, and the variance of their prior
 NEW_SURFACE = (4, 12)  # the same, of a pass that ignores the setting
 FEW_RIVALS = 1.5  # reference pixels of another class under such a bump: with more, it is not made
 LEAST_EVIDENCE = 10  # even one polygon counts as this many observations
-ENOUGH = 0.85  # the share of the drawn pixels that must come out right
+ENOUGH = 0.85  # the share of the drawn mistakes, and of the other drawn pixels, to get right
 MARGIN = 0.3  # in log-odds: by which a mistake is put right, as the model may be surer elsewhere
 FELT = 0.05  # the least height of a bump that an anchor is tested against
 CHUNK = 512
@@ -149,7 +149,7 @@ class Refinement:
             )
             start = start + _bumps(places, centres, steep, weight)
             right = allowed[start[:, own].argmax(axis=0), own]
-            if np.average(right, weights=drawn.weights) >= ENOUGH:
+            if all(drawn.weights[part] @ (right[part] - ENOUGH) >= 0 for part in (wrong, ~wrong)):
                 break
         return result
 

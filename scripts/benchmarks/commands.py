@@ -11,6 +11,7 @@ from rasterio import features
 
 from cloudmask_core import jobs
 from cloudmask_core.models.forest_kernel import DEPTH
+from scripts.benchmarks import products
 from scripts.benchmarks.timing import (
     CLOUDMASK,
     THREADS,
@@ -56,6 +57,21 @@ settings.setTOARefOffsetDict(dict.fromkeys(settings.bands, 0))
 settings.setTempDir(folder)
 fmask.doFmask(config.FmaskFilenames(toaRefFile=scene, outputMask=output), settings)
 """
+# At 10 m ukis-csmask would need 24 GB, so it gets our 30 m, read from the same wavelet level.
+UKIS_SAFE = """
+import sys, pathlib, numpy as np, rasterio
+from ukis_csmask.mask import CSmask
+bands = []
+for name in "B02", "B03", "B04", "B08":
+    path = next(pathlib.Path(sys.argv[1]).glob(f"*{name}.jp2"))
+    with rasterio.Env(GDAL_NUM_THREADS=sys.argv[3]), rasterio.open(path) as band:
+        bands.append(band.read(1, out_shape=(3660, 3660)))
+        place = {"crs": band.crs, "transform": band.transform, "compress": "deflate", "tiled": True}
+image = (np.dstack(bands).astype("float32") - 1000) / 10000
+mask = CSmask(image, ["blue", "green", "red", "nir"], "l1c").csm[..., 0].astype("uint8")
+with rasterio.open(sys.argv[2], "w", "GTiff", 10980, 10980, 1, dtype="uint8", **place) as out:
+    out.write(mask.repeat(3, 0).repeat(3, 1), 1)
+"""
 OPTIONS = "--offset", 0, "--threads", THREADS
 
 
@@ -71,6 +87,15 @@ def predict(data: Path, work: Path) -> Iterator[Row]:
         ours = command(3, *CLOUDMASK, "predict", scene, "-o", mask, *OPTIONS)
         run = command(1, python_with(peer.replace("-", "_")), "-c", script, theirs, mask)
         yield Row(f"`predict`, {name}, 5490 x 5490", ours, peer, run)
+
+
+def safe(data: Path, work: Path) -> Iterator[Row]:
+    """From a whole product to a mask at 10 m. We decode seven bands, and the peer four."""
+    product, mask = products.safe(data, work), work / "mask.tif"
+    theirs = command(1, python_with("ukis_csmask"), "-c", UKIS_SAFE, product, mask, THREADS)
+    for more in (), ("--quick",):
+        ours = command(2, *CLOUDMASK, "predict", product, "-o", mask, "--threads", THREADS, *more)
+        yield Row(f"`{' '.join(['predict', *more])}`, a full SAFE", ours, "ukis-csmask", theirs)
 
 
 def compare(data: Path, work: Path) -> Iterator[Row]:

@@ -10,7 +10,7 @@ import rasterio
 
 from cloudmask_core import jobs
 from cloudmask_core.options import CLASSIFIERS, DESCRIPTORS
-from scripts.benchmarks import products
+from scripts.benchmarks import products, seasons
 from scripts.benchmarks.timing import CLOUDMASK, Table, best_of, command
 
 DRAWN = 60  # pixels a side, of a grid of labelled ones
@@ -58,6 +58,7 @@ def _cases(scene: Path, work: Path, stack: dict[str, Any]) -> Iterator[Case]:
     yield Case("predict", {"INPUT": scene}, tif, {})
     yield Case("features", {"INPUT": scene}, tif, stack)
     yield Case("binarize", {"INPUT": mask}, tif, {})
+    yield Case("polygons", {"INPUT": mask}, work / "o.gpkg", {})
     yield Case("apply", {"INPUT": scene}, tif, {"mask": mask})
     yield Case("compare", {"REFERENCE": mask, "MASK": mask}, page, {})
     yield Case("refine", {"INPUT": scene, "LABELS": few}, model, {})
@@ -105,6 +106,10 @@ def interfaces(data: Path, work: Path) -> Table:
     for number in range(50):
         shutil.copyfile(work / "scene512.tif", chips / f"{number}.tif")
     rows.append(_row(Case("predict_folder", {"INPUT": chips}, work / "masks", {}), "50 chips", 1))
+    season = work / "season3"
+    zones = seasons.write_stack(data, *seasons.STACKS["15 dates of 1308 x 1164"], season)
+    for job, name, options in ("series", "o.csv", {"zones": zones}), ("composite", "o.tif", {}):
+        rows.append(_row(Case(job, {"INPUT": season}, work / name, options), "15 dates", 1))
     for case in _sky_cases(data, work):
         case.call()
         rows.append(_row(case, "48 photos a camera", 1))
@@ -118,7 +123,8 @@ def scale(data: Path, work: Path) -> Table:
         scene, stack = products.safe(data, work, side), {"features": "S+M", "use-bands": "B02,B08"}
         extras = {"probabilities": work / "p.tif", "buffer": 100, "min-area": 5000}
         full = Case("predict", {"INPUT": scene}, work / "o.tif", extras)
-        for case in *_cases(scene, work, stack), full:
+        cases = (c for c in _cases(scene, work, stack) if c.job not in ("rank", "polygons"))
+        for case in *cases, full:
             name = "predict, with probabilities and clean-up" if case is full else case.job
             runs.setdefault(name, []).append(command(1, *case.words()))
     head: list[object] = ["job", "1x (s)", "10x (s)", "1x (MB)", "10x (MB)"]

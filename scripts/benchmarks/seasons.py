@@ -47,7 +47,7 @@ for path in pathlib.Path(sys.argv[1]).iterdir():
 """
 
 
-def _stack(data: Path, pattern: str, times: int, folder: Path) -> Path:
+def write_stack(data: Path, pattern: str, times: int, folder: Path) -> Path:
     """Write four bands of each date as a COG, and return a layer of fields that cover them."""
     folder.mkdir(exist_ok=True)
     for path in data.glob(pattern):
@@ -71,7 +71,7 @@ def seasons(data: Path, work: Path) -> Iterator[Row]:
     """The peer masks at the scenes' own 10 m, as its users do."""
     python = python_with("ukis_csmask, exactextract, geopandas, rioxarray")
     for title, (pattern, times) in STACKS.items():
-        zones = _stack(data, pattern, times, folder := work / f"season{times}")
+        zones = write_stack(data, pattern, times, folder := work / f"season{times}")
         reading = command(2, sys.executable, "-c", READ, folder, THREADS)
         for job, name, more, peer, script in (
             ("series", "t.csv", ("--zones", zones), "exactextract", MEANS),

@@ -13,8 +13,6 @@ from scripts.benchmarks import products
 from scripts.benchmarks.timing import CLOUDMASK, THREADS, Table, best_of, command
 
 LIBRARIES = "import numba, numpy, rasterio, rasterio.warp"
-# Numba sets itself up only when a first kernel is loaded, whatever that kernel is.
-ONE_KERNEL = f"{LIBRARIES}\nnumba.njit(cache=True)(lambda x: x + 1)(1)\nimport os; os._exit(0)"
 DECODE = """
 import pathlib, sys, rasterio
 for path in pathlib.Path(sys.argv[1]).glob("*.jp2"):
@@ -25,23 +23,36 @@ for path in pathlib.Path(sys.argv[1]).glob("*.jp2"):
 
 
 def targets(data: Path, work: Path) -> Table:
-    """Seconds, but for the share of the cores."""
+    """Seconds."""
     chip, tile = products.stack(data, work, 512, 10), products.stack(data, work, 1830, 60)
     safe, mask, python = products.safe(data, work), work / "o.tif", sys.executable
-    whole = command(2, *CLOUDMASK, "predict", safe, "-o", mask)
-    (work / "kernel.py").write_text(ONE_KERNEL)
+    (photo, *_), labelled = data.glob("sky/ccsn/cumulus/*"), data.glob("labelled/drivendata/[ad]*/")
+    six = [w for chip in labelled for w in ("--scene", chip, "--labels", chip / "label.tif")]
+    resnet = (
+        "--classifier",
+        "resnet",
+        "--legend",
+        "binary",
+        "--offset",
+        0,
+        "-o",
+        work / "r.cloudmask",
+    )
     figures = {
-        "a full SAFE to a mask": whole.seconds,
-        "the share of both cores in that": whole.busy / THREADS,
-        "decoding its bands at the levels read": command(
-            2, python, "-c", DECODE, safe, THREADS, "coarse"
+        "training a ResNet on six chips, with validation": command(
+            1, *CLOUDMASK, "train", *six, *resnet
+        ).seconds,
+        "`sky classify`, one photo": command(
+            5, *CLOUDMASK, "sky", "classify", photo, "-o", work / "o.csv"
+        ).seconds,
+        "decoding a SAFE's bands at the levels read": command(
+            1, python, "-c", DECODE, safe, THREADS, "coarse"
         ).seconds,
         "decoding them in full": command(1, python, "-c", DECODE, safe, THREADS).seconds,
         "1830 x 1830, warm Python": best_of(5, lambda: jobs.predict(tile, mask)),
         "512 x 512, warm Python": best_of(5, lambda: jobs.predict(chip, mask)),
         "512 x 512, command": command(7, *CLOUDMASK, "predict", chip, "-o", mask).seconds,
         "importing its libraries": command(7, python, "-c", LIBRARIES).seconds,
-        "that, and loading any one kernel": command(7, python, work / "kernel.py").seconds,
         "`--help`": command(7, *CLOUDMASK, "--help").seconds,
     }
     if shutil.which("qgis_process"):
@@ -55,4 +66,4 @@ def targets(data: Path, work: Path) -> Table:
         command(1, *CLOUDMASK, "predict", chip, "-o", mask)
         figures["512 x 512, a first run, which compiles"] = time.perf_counter() - began
     rows: Table = [[name, f"{value:.2f}"] for name, value in figures.items()]
-    return [["work", "figure"], *rows]
+    return [["work", "seconds"], *rows]
