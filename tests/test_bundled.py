@@ -63,7 +63,7 @@ def test_an_edge_lies_where_the_scores_cross_and_not_on_the_coarse_grid():
     ]
     assert errors[0] <= 2
     assert errors[1] > 20
-    smooth = decision.regrid_probabilities(coarse, taps, taps, True)
+    smooth = decision.regrid_probabilities(coarse, taps, taps, [2, 5], True)
     assert np.sum((smooth[0] > 0.5) != truth) <= 2
 
 
@@ -159,3 +159,16 @@ def test_the_exported_graph_computes_what_was_trained():
     padded = np.pad(image[0], [(0, 0)] + [(network.halo,) * 2] * 2, constant_values=np.nan)
     found = network({INPUTS[n]: padded[n] for n in (0, 1, 2, 3, 7)}, "l2a")
     np.testing.assert_allclose(found[:, 17:70, 20:91], expected[:, 17:70, 20:91], atol=1e-4)
+
+
+def test_no_shadow_appears_between_water_and_ground():
+    codes = [2, 3, 4, 5, 6, 7]
+    shore = np.zeros((6, 2, 2), np.uint16)
+    shore[2], shore[3, :, 0], shore[4, :, 1] = 15_000, 50_535, 50_535
+    taps = smooth_taps(0, 6, 1 / 3, 0, 2).counted_from(0)
+    fine = decision.decide_on_grid(
+        shore, decision.decide(shore, codes, 50), taps, taps, codes, 50, True
+    )
+    assert fine[0].tolist() == [5, 5, 5, 6, 6, 6]
+    shadow = decision.regrid_probabilities(shore, taps, taps, codes, True)[2]
+    np.testing.assert_allclose(shadow, 15_000 / 65_535, atol=1e-3)

@@ -94,7 +94,9 @@ class Classifying(ExitStack):
     def probabilities(self, top: int, bottom: int) -> Planes:
         """Return each class's probability in some rows."""
         strip, rows = self._rows(top, bottom)
-        planes = decision.regrid_probabilities(strip[:-1], rows, self._columns, self._logs)
+        planes = decision.regrid_probabilities(
+            strip[:-1], rows, self._columns, self._codes, self._logs
+        )
         self._blank(planes, top, np.nan)
         return planes
 

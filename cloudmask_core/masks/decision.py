@@ -20,20 +20,25 @@ def quantise(probabilities: Planes, valid: Array) -> Array:
     return np.rint(probabilities, out=probabilities).astype(np.uint16)
 
 
-def regrid_probabilities(probabilities: Array, rows: Taps, columns: Taps, logs: bool) -> Planes:
+def regrid_probabilities(
+    probabilities: Array, rows: Taps, columns: Taps, codes: Sequence[int], logs: bool
+) -> Planes:
     """Return float probabilities on another grid, NaN where there is no data.
 
-    With `logs`, their logarithms are interpolated. That draws an edge where the network's scores
-    cross, and not halfway between two pixels that are each nearly certain.
+    With `logs`, the logarithms of cloud, shadow and clear are interpolated. That draws an edge
+    where the network's scores cross, and not halfway between two pixels that are nearly certain.
+    Those of single classes would not do: between water and ground, both would lose to shadow.
     """
     out = np.empty((len(probabilities), len(rows.index), len(columns.index)), np.float32)
-    missing = ~probabilities.any(axis=0) if logs else None
     for source, target in zip(probabilities, out, strict=True):
-        if missing is None:
-            resample(source, rows, columns, -1, target)
-        else:
-            resample(np.where(missing, np.float32(-1), LOGS[source]), rows, columns, -1, target)
-            np.exp(target, out=target)
+        resample(source, rows, columns, -1, target)
+    kinds, mean = np.array([_kind.py_func(code) for code in codes]), np.empty_like(out[0])
+    for own in (kinds == kind for kind in np.unique(kinds) if logs):
+        known = LOGS[probabilities[own].sum(axis=0).clip(max=CERTAIN)]
+        resample(
+            np.where(probabilities.any(axis=0), known, np.float32(-1)), rows, columns, -1, mean
+        )
+        out[own] *= np.exp(mean) / out[own].sum(axis=0).clip(1e-6)
     total = out.sum(axis=0)
     total[total == 0] = np.nan
     # Whole steps of 2^-16 are as fine as they were, and compress faster.
@@ -142,7 +147,8 @@ def _decide_on_grid(
             mixed[count] = x
             count += differs
         blend = np.empty((len(codes), 1, count), np.uint16)
-        totals = np.zeros(len(codes), np.float32)
+        totals, kinds = np.zeros(len(codes), np.float32), np.zeros((3, 3), np.float32)
+        here, plain, logged = kinds[0], kinds[1], kinds[2]
         for i in range(count):
             x, known = mixed[i], np.float32(0)
             for j in range(rows.shape[1]):
@@ -151,12 +157,19 @@ def _decide_on_grid(
                     if mask[row, column]:
                         weight = row_weights[y, j] * column_weights[x, k]
                         known += weight
-                        for c in range(len(codes)):
-                            value = probabilities[c, row, column]
-                            totals[c] += weight * (logs[value] if len(logs) else np.float32(value))
-            for c, total in enumerate(totals):
-                mean = np.exp(total / known) if len(logs) and known else total
-                blend[c, 0, i], totals[c] = min(np.ceil(mean), CERTAIN), 0
+                        for c, code in enumerate(codes):
+                            totals[c] += weight * np.float32(probabilities[c, row, column])
+                            here[_kind(code)] += probabilities[c, row, column]
+                        for kind in range(3 if len(logs) else 0):
+                            plain[kind] += weight * here[kind]
+                            logged[kind] += weight * logs[min(int(here[kind]), CERTAIN)]
+                            here[kind] = 0
+            for kind in range(3):
+                gain = np.exp(logged[kind] / known) / plain[kind] if plain[kind] else 1
+                for c, code in enumerate(codes):
+                    if _kind(code) == kind:
+                        blend[c, 0, i], totals[c] = min(np.ceil(totals[c] * gain), CERTAIN), 0
+                plain[kind] = logged[kind] = 0
         decided = _decide(blend, codes, odds)
         for i in range(count):
             out[y, mixed[i]] = decided[0, i]
