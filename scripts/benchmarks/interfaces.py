@@ -95,13 +95,11 @@ def _row(case: Case, name: str, times: int) -> list[object]:
 def interfaces(data: Path, work: Path) -> Table:
     """Seconds through each interface, and the command's peak memory."""
     rows: Table = [["job", "input", "Python", "command", "`qgis_process`", "MB"]]
-    for name, scene, stack in (
-        ("chip", products.stack(data, work, 512, 10), {}),
-        ("60 m tile", products.stack(data, work, 1830, 60), {}),
-        ("full SAFE", products.safe(data, work), {"resolution": 60}),
-    ):
-        for case in _cases(scene, work, stack):
-            rows.append(_row(case, name, 1 if stack or case.job in ("train", "rank") else 3))
+    for name, side, size in ("chip", 512, 10), ("60 m tile", 1830, 60):
+        for case in _cases(products.stack(data, work, side, size), work, {}):
+            rows.append(_row(case, name, 1 if case.job in ("train", "rank") else 2))
+    whole = Case("predict", {"INPUT": products.safe(data, work)}, work / "o.tif", {})
+    rows.append(_row(whole, "full SAFE", 1))  # `scale` has the other jobs on it
     (chips := work / "chips").mkdir(exist_ok=True)
     for number in range(50):
         shutil.copyfile(work / "scene512.tif", chips / f"{number}.tif")
