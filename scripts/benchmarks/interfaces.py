@@ -53,6 +53,7 @@ def _cases(scene: Path, work: Path, stack: dict[str, Any]) -> Iterator[Case]:
     with rasterio.open(mask) as given, rasterio.open(few, "w", **given.profile) as drawn:
         codes, step = given.read(1), given.width // DRAWN
         kept = np.arange(given.width) % step < 3  # whole pixels of the model's
+        drawn.update_tags(**given.tags())  # which give its legend
         drawn.write(codes.clip(5) * kept * kept[:, None], 1)
     pair, model, page = {"INPUT": scene, "LABELS": mask}, work / "o.cloudmask", work / "o.html"
     yield Case("predict", {"INPUT": scene}, tif, {})
