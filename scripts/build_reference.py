@@ -21,6 +21,7 @@ from scripts.starter import corpus
 from scripts.starter.planes import BANDS
 
 CLUSTERS = dict(zip(CLASS_NAMES, (700, 300, 400, 1100, 250, 250), strict=True))
+FEWEST = 5  # pixels in a cluster that is kept: the mean of one would be a piece of its scene
 SURE, FROM_A_CHIP, SIZE = 0.7, 60, 30  # a probability; pixels of each class; metres
 
 
@@ -63,7 +64,11 @@ def _means(pixels: list[tuple[Array, str]], count: int, names: list[str]) -> Arr
     spread = np.where(scores, values / 12, np.cbrt(np.nan_to_num(values, nan=-0.1)))
     weights = [sizes[source] ** -0.5 for _, source in pixels]
     clusters = MiniBatchKMeans(count, random_state=0).fit_predict(spread, sample_weight=weights)
-    members = (np.ma.masked_invalid(values[clusters == n]) for n in np.unique(clusters))
+    members = (
+        np.ma.masked_invalid(values[clusters == n])
+        for n in np.flatnonzero(np.bincount(clusters) >= FEWEST)
+    )
+    print(np.sum(np.isin(np.bincount(clusters), range(1, FEWEST))), "small clusters are left out")
     return np.array([each.mean(axis=0).filled(np.nan) for each in members]).T
 
 
