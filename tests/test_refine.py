@@ -127,3 +127,9 @@ def test_a_date_field_keeps_a_shape_to_its_own_day(dates, tmp_path, spelling):
     layer["features"][0]["properties"]["Date"] = spelling
     path.write_text(json.dumps(layer))
     assert jobs.refine(sorted(dates.iterdir()), path, tmp_path / "m").samples == {"ground": 80}
+
+
+def test_several_scenes_of_another_level_are_refused_as_one_is(dates, scene, labels, tmp_path):
+    base = jobs.train(scene, labels, tmp_path / "base", level="l1c", rounds=2, folds=0).output
+    with pytest.raises(CloudmaskError, match="trained on L1C only"):
+        jobs.refine(dates, drawn(tmp_path, "ground"), tmp_path / "m", model=base, level="l2a")

@@ -137,13 +137,18 @@ def open_with_model(
         and is_preview(model, source)
     ):
         source.work = source.grid.split(PREVIEW_PARTS)
+    check_level(model, source)
+    return path, model, source
+
+
+def check_level(model: Model, source: Source) -> None:
+    """Refuse a scene of another processing level than a model was trained on."""
     if model.levels and source.level and source.level not in model.levels:
         raise CloudmaskError(
             f"{source.name} is {source.level.upper()}, but the model was trained on "
             f"{model.levels[0].upper()} only: use another model, "
             f"or insist with {spell('level', model.levels[0])}."
         )
-    return path, model, source
 
 
 def output_window(scene: Grid, options: AreaOptions) -> tuple[Grid, Window]:

@@ -12,7 +12,7 @@ from cloudmask_core.arrays import Array
 from cloudmask_core.calling import job
 from cloudmask_core.declaring import spell
 from cloudmask_core.engine.either import whichever_offset
-from cloudmask_core.engine.masker import Masker, open_with_model
+from cloudmask_core.engine.masker import Masker, check_level, open_with_model
 from cloudmask_core.engine.sources import Source
 from cloudmask_core.engine.stacks import find_input
 from cloudmask_core.errors import CloudmaskError
@@ -124,7 +124,10 @@ def _opened(options: Refine) -> tuple[Path, Model, list[Source]]:
     shared = set.intersection(*(set(each.bands) for each in inputs))
     origin = existing(options.model) if options.model else starter_for(shared)
     model = _ready(load_model(origin))
-    return origin, model, open_all(inputs, model.recipe, options)
+    sources = open_all(inputs, model.recipe, options)
+    for source in sources:
+        check_level(model, source)
+    return origin, model, sources
 
 
 def _several(given: Any) -> list[str]:
