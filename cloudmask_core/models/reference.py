@@ -28,11 +28,6 @@ class Reference(NamedTuple):
     digest: str  # of the network whose scores are among the planes
 
     @property
-    def classes(self) -> list[int]:
-        """The codes that `probabilities` are of."""
-        return list(CLASS_NAMES)
-
-    @property
     def probabilities(self) -> Array:
         """The bundled model's, as (classes, pixels)."""
         positions = [self.names.index(f"network_{name}") for name in LOGITS]

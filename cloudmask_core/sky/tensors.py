@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from llvmlite import binding
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.sky.photos import standardised
+from cloudmask_core.training.resnet_torch import has_bfloat16
 
 # Where the processor has them, 16-bit products are about three times as fast; elsewhere, slower.
-FAST_BFLOAT16: bool = bool(binding.get_host_cpu_features().get("avx512bf16"))
+FAST_BFLOAT16: bool = has_bfloat16()
 
 
 def as_input(photos: Array) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.engine.sources import Source
-from cloudmask_core.masks.codes import Meaning
+from cloudmask_core.masks.codes import CLASS_NAMES, Meaning
 from cloudmask_core.models.model import Model
 from cloudmask_core.models.reference import nearest_classes, reference
 from cloudmask_core.models.refinement import Evidence, anchored
@@ -31,6 +31,8 @@ def anchors(model: Model, meanings: Array, planes: Array) -> tuple[Evidence, Evi
     kinds = np.select([meanings & Meaning.CLOUD > 0, meanings == Meaning.SHADOW], [0, 1], 2)
     nearby = anchored(planes, model.probabilities(planes[model.used]), kinds, NEIGHBOURS / AROUND)
     known = reference()
-    members = nearest_classes(meanings.tolist())[known.classes] == np.arange(len(kinds))[:, None]
+    members = (
+        nearest_classes(meanings.tolist())[list(CLASS_NAMES)] == np.arange(len(kinds))[:, None]
+    )
     shares = members @ known.probabilities
     return nearby, anchored(known.under(model.recipe), shares, kinds, KNOWN)
