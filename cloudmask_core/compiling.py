@@ -1,6 +1,7 @@
 """Numba's decorators, with a cache that can never stop a job.
 
 In kernels, loops compile many times faster than whole-array methods or a copy into a slice.
+Those of a first `predict` also make no arrays and call no `min` or `max`: each is compiled too.
 """
 
 from collections.abc import Callable
@@ -45,7 +46,7 @@ class _Cache(FunctionCache):
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function on its first call, and keep the result for later runs."""
-    compiled = njit(nogil=True, error_model="numpy")(function)
+    compiled = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # neither the package's folder nor the user's can be written
         compiled._cache = _Cache(function)
     return compiled

@@ -12,7 +12,8 @@ def resample(source: Array, rows: Taps, columns: Taps, nodata: float, out: Plane
     if rows.index.shape[1] == columns.index.shape[1] == 1:
         _pick(source, np.float32(nodata), *rows, *columns, out)
     else:
-        _resample(source, np.float32(nodata), *rows, *columns, out)
+        sums = np.empty((2, source.shape[1]), np.float32)
+        _resample(source, np.float32(nodata), *rows, *columns, *sums, out)
 
 
 @kernel
@@ -42,13 +43,15 @@ def _resample(
     row_weights: Array,
     columns: Array,
     column_weights: Array,
+    total: Array,
+    mass: Array,
     out: Plane,
 ) -> None:
+    """`total` and `mass` are a source row each, to work in."""
     width = source.shape[1]
-    total, mass = np.empty(width, np.float32), np.empty(width, np.float32)
     for y in range(len(rows)):
-        total[:] = 0
-        mass[:] = 0
+        for x in range(width):
+            total[x] = mass[x] = 0
         for tap in range(rows.shape[1]):
             line, weight = source[rows[y, tap]], row_weights[y, tap]
             for x in range(width):  # a select, not a branch, keeps this vectorised

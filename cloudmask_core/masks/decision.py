@@ -1,17 +1,26 @@
 """From class probabilities to mask codes, on the model's grid or another."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from cloudmask_core.arrays import Array, Planes
-from cloudmask_core.compiling import inline, kernel
+from cloudmask_core.compiling import kernel
 from cloudmask_core.io.resample import resample
 from cloudmask_core.io.taps import Taps
 from cloudmask_core.masks.codes import Code
 
 CERTAIN = 65_535  # probabilities travel as uint16; they are all 0 where there is no data
 LOGS = np.log(np.arange(CERTAIN + 1, dtype=np.float32).clip(0.5))
+CLOUD, SHADOW, CLEAR = range(3)  # the kinds of class
+CHUNK = 32_768  # pixels, so that the steps between stay in cache
+MIXED = 255  # no code: all its bits are set
+
+
+def kinds_of(codes: Sequence[int] | Array) -> Array:
+    """Return whether each code is `CLOUD`, `SHADOW` or `CLEAR`."""
+    return np.digitize(codes, [Code.HIGH_CLOUD, Code.SHADOW], right=True)
 
 
 def quantise(probabilities: Planes, valid: Array) -> Array:
@@ -32,7 +41,7 @@ def regrid_probabilities(
     out = np.empty((len(probabilities), len(rows.index), len(columns.index)), np.float32)
     for source, target in zip(probabilities, out, strict=True):
         resample(source, rows, columns, -1, target)
-    kinds, mean = np.array([_kind.py_func(code) for code in codes]), np.empty_like(out[0])
+    kinds, mean = kinds_of(codes), np.empty_like(out[0])
     for own in (kinds == kind for kind in np.unique(kinds) if logs):
         known = LOGS[probabilities[own].sum(axis=0).clip(max=CERTAIN)]
         resample(
@@ -63,7 +72,24 @@ def decide(probabilities: Array, codes: Sequence[int], sensitivity: float) -> Ar
 
     Against all the rest of a two-class model, cloud wins from 100 - `sensitivity` per cent on.
     """
-    return _decide(probabilities, np.array(codes, np.uint8), _odds(sensitivity))
+    shape = 3, *probabilities.shape[1:]
+    sums, best = np.zeros(shape, np.float32), np.zeros(shape, np.uint16)
+    winner = np.full(shape, Code.NODATA, np.uint8)
+    for plane, code, kind in zip(probabilities, codes, kinds_of(codes), strict=True):
+        sums[kind] += plane
+        _take(winner[kind], np.uint8(code), plane > best[kind])
+        np.maximum(best[kind], plane, out=best[kind])
+    cloud, shadow, clear = sums
+    cloud *= np.float32(sensitivity / (100 - sensitivity))
+    mask: Array = winner[CLEAR]
+    _take(mask, winner[SHADOW], shadow > clear)
+    _take(mask, winner[CLOUD], cloud > np.maximum(shadow, clear))
+    return mask
+
+
+def _take(mask: Array, codes: Array | np.uint8, where: Array) -> None:
+    """As `np.copyto`, which is many times slower where neighbours differ."""
+    mask ^= (mask ^ codes) * where
 
 
 def decide_on_grid(
@@ -75,102 +101,66 @@ def decide_on_grid(
     sensitivity: float,
     logs: bool,
 ) -> Array:
-    """As `decide`, after resampling the probabilities; `mask` is the decision before it."""
-    settings = np.array(codes, np.uint8), _odds(sensitivity), LOGS[: len(LOGS) * logs]
-    return _decide_on_grid(probabilities, mask, *rows, *columns, *settings)
+    """As `decide`, after resampling the probabilities; `mask` is the decision before it.
+
+    A mix of pixels of one class is of that class, so only the borders of classes are worked out.
+    """
+    out = _agreed(_agreed(mask, columns, 1), rows, 0)
+    mixed, kinds, table = np.flatnonzero(out == MIXED), kinds_of(codes), LOGS[: len(LOGS) * logs]
+    probabilities, sums = np.ascontiguousarray(probabilities), np.zeros(9 + len(codes), np.float32)
+    for start in range(0, len(mixed), CHUNK):
+        some = mixed[start : start + CHUNK]
+        blend, places = np.empty((len(codes), len(some)), np.uint16), divmod(some, out.shape[1])
+        _blend(probabilities, *rows, *columns, *places, kinds, table, sums, blend)
+        out.put(some, decide(blend, codes, sensitivity))
+    return out
 
 
-def _odds(sensitivity: float) -> np.float32:
-    return np.float32(sensitivity / (100 - sensitivity))
-
-
-@inline
-def _kind(code: int) -> int:
-    return 0 if code <= Code.HIGH_CLOUD.value else 1 if code == Code.SHADOW.value else 2
-
-
-@kernel
-def _decide(probabilities: Array, codes: Array, odds: float) -> Array:
-    """Work along rows, a class at a time, with selects: each loop vectorises."""
-    height, width = probabilities.shape[1:]
-    mask = np.empty((height, width), np.uint8)
-    sums, best = np.empty((3, width), np.float32), np.empty((3, width), np.uint16)
-    winner = np.empty((3, width), np.uint8)
-    for y in range(height):
-        for kind in range(3):
-            for x in range(width):
-                sums[kind, x], best[kind, x], winner[kind, x] = 0, 0, Code.NODATA.value
-        for c, code in enumerate(codes):
-            line, kind = probabilities[c, y], _kind(code)
-            total, most, who = sums[kind], best[kind], winner[kind]
-            for x in range(width):
-                total[x] += np.float32(line[x])
-                held = who[x]
-                who[x] = code if line[x] > most[x] else held
-                most[x] = max(line[x], most[x])
-        for x in range(width):
-            cloud, shadow, clear = sums[0, x] * odds, sums[1, x], sums[2, x]
-            as_cloud, as_shadow, as_clear = winner[0, x], winner[1, x], winner[2, x]
-            other = as_shadow if shadow > clear else as_clear
-            mask[y, x] = as_cloud if cloud > max(shadow, clear) else other
-    return mask
+def _agreed(mask: Array, taps: Taps, axis: int) -> Array:
+    """Return the code that all of a pixel's taps have, or else `MIXED`."""
+    out = mask.take(taps.index[:, 0], axis)
+    for index in taps.index.T[1:]:
+        out |= np.uint8(MIXED) * (mask.take(index, axis) != out)
+    return out
 
 
 @kernel
-def _decide_on_grid(
+def _blend(
     probabilities: Array,
-    mask: Array,
     rows: Array,
     row_weights: Array,
     columns: Array,
     column_weights: Array,
-    codes: Array,
-    odds: float,
+    ys: Array,
+    xs: Array,
+    kinds: Array,
     logs: Array,
-) -> Array:
-    """A mix of pixels of one class is of that class, so only class borders are worked out."""
-    out = np.empty((len(rows), len(columns)), np.uint8)
-    agreed = np.empty(mask.shape[1], np.uint8)
-    mixed = np.empty(len(columns), np.uint32)
-    disputed = 255
-    for y in range(len(rows)):
-        for tap in range(rows.shape[1]):
-            line = mask[rows[y, tap]]
-            for x in range(len(agreed)):
-                agreed[x] = line[x] if (tap == 0) | (line[x] == agreed[x]) else disputed
-        count = 0
-        for x in range(len(columns)):
-            out[y, x] = code = agreed[columns[x, 0]]
-            differs = code == disputed
-            for tap in range(1, columns.shape[1]):
-                differs |= agreed[columns[x, tap]] != code
-            mixed[count] = x
-            count += differs
-        blend = np.empty((len(codes), 1, count), np.uint16)
-        totals, kinds = np.zeros(len(codes), np.float32), np.zeros((3, 3), np.float32)
-        here, plain, logged = kinds[0], kinds[1], kinds[2]
-        for i in range(count):
-            x, known = mixed[i], np.float32(0)
-            for j in range(rows.shape[1]):
-                for k in range(columns.shape[1]):
-                    row, column = rows[y, j], columns[x, k]
-                    if mask[row, column]:
-                        weight = row_weights[y, j] * column_weights[x, k]
-                        known += weight
-                        for c, code in enumerate(codes):
-                            totals[c] += weight * np.float32(probabilities[c, row, column])
-                            here[_kind(code)] += probabilities[c, row, column]
-                        for kind in range(3 if len(logs) else 0):
-                            plain[kind] += weight * here[kind]
-                            logged[kind] += weight * logs[min(int(here[kind]), CERTAIN)]
-                            here[kind] = 0
-            for kind in range(3):
-                gain = np.exp(logged[kind] / known) / plain[kind] if plain[kind] else 1
-                for c, code in enumerate(codes):
-                    if _kind(code) == kind:
-                        blend[c, 0, i], totals[c] = min(np.ceil(totals[c] * gain), CERTAIN), 0
-                plain[kind] = logged[kind] = 0
-        decided = _decide(blend, codes, odds)
-        for i in range(count):
-            out[y, mixed[i]] = decided[0, i]
-    return out
+    sums: Array,
+    out: Array,
+) -> None:
+    """As `regrid_probabilities`, for some pixels. `sums` is zeroed room to work in."""
+    here, plain, logged, totals = sums[:3], sums[3:6], sums[6:9], sums[9:]
+    for i in range(len(ys)):
+        y, x, known = ys[i], xs[i], np.float32(0)
+        for j in range(rows.shape[1]):
+            for k in range(columns.shape[1]):
+                weight = row_weights[y, j] * column_weights[x, k]
+                for c in range(len(kinds)):
+                    value = np.float32(probabilities[c, rows[y, j], columns[x, k]])
+                    totals[c] += weight * value
+                    here[kinds[c]] += value
+                valid = here[0] + here[1] + here[2] > 0
+                known += weight if valid else np.float32(0)
+                for kind in range(3):
+                    if valid and len(logs):
+                        level = np.int64(here[kind]) if here[kind] < CERTAIN else CERTAIN
+                        plain[kind] += weight * here[kind]
+                        logged[kind] += weight * logs[level]
+                    here[kind] = 0
+        for kind in range(3):  # `logged` becomes the gain
+            logged[kind] = math.exp(logged[kind] / known) / plain[kind] if plain[kind] else 1
+        for c in range(len(kinds)):
+            value = totals[c] * logged[kinds[c]]
+            out[c, i], totals[c] = math.ceil(value) if value < CERTAIN else CERTAIN, 0
+        for kind in range(3):
+            plain[kind] = logged[kind] = 0

@@ -85,6 +85,7 @@ def screen(
         radiometry.zero_is_valid,
         radiometry.certain,
         sum(main) >= 3,
+        *np.empty((2, values.shape[2]), bool),
     )
     return values
 
@@ -103,16 +104,21 @@ def _screen(
     zero_is_valid: bool,
     marks_saturation: bool,
     quorum: bool,
+    odd: Array,
+    used: Array,
 ) -> None:
-    """The first loop vectorises, and finds the few pixels that need the second."""
+    """The first loop vectorises, and finds the few pixels that need the second.
+
+    `odd` and `used` are a row each, to work in.
+    """
     bands, height, width = values.shape
-    odd, used = np.empty(width, np.bool_), np.empty(width, np.bool_)
     for y in range(height):
         for x in range(width):
             odd[x], used[x] = False, zero_is_valid
         for b in range(bands):
             line, tag = values[b, y], tags[b]
-            low, high = max(black[b], np.float32(0)), np.float32(black[b] + SATURATED * unit)
+            low = black[b] if black[b] > 0 else np.float32(0)
+            high = np.float32(black[b] + SATURATED * unit)
             for x in range(width):
                 value = np.float32(line[x])
                 odd[x] |= (not value > low) | (value >= high) | (value == tag) | (value == fill)
@@ -132,7 +138,8 @@ def _screen(
                         first, light = value, reflectance
                     alike &= value == first
                     if value != 0 and value != tags[b] and LOWEST < reflectance < SATURATED:
-                        darkest, brightest = min(darkest, reflectance), max(brightest, reflectance)
+                        darkest = reflectance if reflectance < darkest else darkest
+                        brightest = reflectance if reflectance > brightest else brightest
             blank = not zero_is_valid if first == 0 else first == fill or (quorum and light <= 0)
             blank = alike and (blank or (light >= SATURATED and not marks_saturation))
             for b in range(bands):
