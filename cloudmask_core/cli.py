@@ -28,7 +28,7 @@ def tune() -> None:
     """Set a process up for short jobs."""
     # Jobs have threads of their own, and starting BLAS's threads would delay every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(50_000)  # loading Numba makes many objects, and no garbage
+    gc.set_threshold(500_000)  # loading libraries makes many objects, and no garbage
     heap.keep_blocks()
 
 

@@ -104,6 +104,15 @@ def test_one_polygon_a_class_trains_and_says_that_it_cannot_be_validated(
     assert [mask[y + 1, x + 1] for _, x, y in (places[0], places[-1])] == [2, 6]
 
 
+def test_a_class_in_one_place_is_learnt_but_does_not_spoil_the_scores(scene, places, tmp_path):
+    drawn = [(box(x, y, x + 3, y + 3), WORDS[code]) for code, x, y in places[:9] + places[18:28]]
+    layer = write_layer(tmp_path / "l.geojson", drawn)
+    result = jobs.train(scene, layer, tmp_path / "m", classifier="rf", rounds=10)
+    assert result.samples == {"low cloud": 81, "ground": 81, "water": 9}
+    assert result.validation.total == 162
+    assert result.validation.balanced_accuracy > 0.9
+
+
 def test_a_shape_drawn_twice_with_two_classes_is_counted_and_left_out(scene, tmp_path):
     drawn = [(box(9 * n, 0, 9 * n + 5, 5), w) for n, w in enumerate(["cloud", "clear", "cloud"])]
     layer = write_layer(tmp_path / "!work.geojson", [*drawn, (drawn[2][0], "clear")])

@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 import rasterio
 from rasterio.warp import transform_bounds
+from rasterio.windows import Window
 from rasters import SIX_BANDS, about, at, box, files_in, read, write, write_layer, write_safe
 from scipy import ndimage
 
 from cloudmask_core import jobs
 from cloudmask_core.engine import sources
 from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.io.stream import Strips
 from cloudmask_core.masks.cleanup import remove_specks
 
 
@@ -60,6 +62,22 @@ def test_block_size_and_threads_change_nothing(fine, model, mask, monkeypatch, o
     whole = mask(fine, model=model, threads=1, **options)
     monkeypatch.setattr(sources, "BLOCKS", {0: (32, 48)})
     assert np.array_equal(mask(fine, model=model, threads=4, **options), whole)
+
+
+def test_a_wide_scene_is_held_in_fewer_rows_and_gets_the_same_mask(fine, mask, monkeypatch):
+    usual, window = mask(fine), Window(0, 0, 3660, 3660)
+    assert 2 * sources.cut(window, 5)[0].height == sources.cut(window.crop(3660, 1200), 5)[0].height
+    monkeypatch.setattr(sources, "WIDE", 100)
+    assert np.array_equal(mask(fine), usual)
+
+
+def test_strips_give_any_rows_and_make_each_once_on_the_way_down():
+    rows, made = np.arange(103)[:, None], []
+    strips = Strips(lambda top, bottom: made.append(top) or rows[top:bottom], 3, 103, 10)
+    for top, bottom in (3, 9), (7, 26), (25, 28), (25, 34), (60, 103):
+        assert np.array_equal(strips.rows(top, bottom), rows[top:bottom])
+    assert made == [3, 13, 23, 33, 53, 63, 73, 83, 93]
+    assert np.array_equal(strips.rows(20, 30), rows[20:30])
 
 
 def test_a_product_gives_the_mask_of_the_same_values_in_one_raster(

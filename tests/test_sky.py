@@ -50,6 +50,18 @@ def test_each_metric_learns_the_textures(cameras, tmp_path, metric):
     assert result.scores.accuracy == 1
 
 
+def test_photos_of_one_burst_do_not_validate_each_other(tmp_path):
+    """Each class is five bursts of one picture, and no two pictures of a class are alike."""
+    for name, burst, shot in np.ndindex(2, 5, 4):
+        pixels = sky("lumpy", 10 * name + burst)
+        pixels[0, shot] = 0
+        (tmp_path / "all" / str(name)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(tmp_path / "all" / str(name) / f"{burst}_{shot}.png")
+    result = jobs.sky_train(tmp_path / "all", tmp_path / "m", descriptor="lbp", metric="chi2")
+    assert result.validation.total == 40
+    assert result.validation.accuracy < 0.85  # shuffled folds give 1
+
+
 def test_tdlbp_is_torchvisions_maps_and_the_model_carries_its_weights(cameras, trunk, tmp_path):
     weights = shutil.copy(trunk[0], tmp_path)
     jobs.sky_train(cameras[1], tmp_path / "m", preset="paper", weights=weights, layers="conv5, 4")

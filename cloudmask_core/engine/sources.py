@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 # Rows and columns of a block, by the least number of planes. A larger one spends less on its halo.
 BLOCKS = {200: (192, 256), 40: (256, 512), 0: (384, 512)}
 READ_ROWS = 128
+WIDE = 2048  # columns. Whole rows are held in memory, so a wider scene gets half as many at a time.
 NETWORK_PLANES = 90  # what a network's activations come to
 MOST_VALUES = 150_000_000  # in the rows being read and the blocks being worked on, together
 
@@ -68,8 +69,10 @@ def cut(window: Window, planes: int) -> list[Window]:
     """Cover a window with blocks whose corners suit every feature's coarse cells."""
     left, top = (edge - edge % ALIGNMENTS[-1] for edge in (window.col_off, window.row_off))
     (_, bottom), (_, right) = window.toranges()
-    shape = next(shape for least, shape in BLOCKS.items() if planes >= least)
-    return list(tiles(Window(left, top, right - left, bottom - top), *shape))
+    rows, columns = next(shape for least, shape in BLOCKS.items() if planes >= least)
+    if right - left > WIDE:
+        rows = min(rows, BLOCKS[0][0] // 2)
+    return list(tiles(Window(left, top, right - left, bottom - top), rows, columns))
 
 
 class SceneSource(Source):
@@ -182,7 +185,8 @@ class SceneSource(Source):
             ) as reader,
             Workers(threads) as workers,
         ):
-            strips = Strips(read, spans[0][0], spans[-1][1], READ_ROWS)
+            step = READ_ROWS // 2 if right - left > WIDE else READ_ROWS
+            strips = Strips(read, spans[0][0], spans[-1][1], step)
             yield from workers.in_order(tasks(), ahead)
 
     def _check_for_seams(self, seams: Seams, blocks: Sequence[Window]) -> None:

@@ -52,7 +52,8 @@ def write_archive(path: Path | io.BytesIO, manifest: Mapping[str, Any], arrays: 
             content = array.tobytes() if graph else array_bytes(array)
             member = zipfile.ZipInfo(name if graph else f"{name}.npy")
             # Deflating a graph would be a third of the time that a correction takes.
-            archive.writestr(member, content, zipfile.ZIP_STORED if graph else zipfile.ZIP_DEFLATED)
+            method = zipfile.ZIP_STORED if graph else zipfile.ZIP_DEFLATED
+            archive.writestr(member, content, method, compresslevel=1)
 
 
 def read_archive[T](path: Path, kind: str, assemble: Callable[[Mapping[str, Any], Arrays], T]) -> T:

@@ -21,7 +21,6 @@ from cloudmask_core.io.files import PathName
 from cloudmask_core.io.lists import listed
 from cloudmask_core.io.output import PAGES, Outputs
 from cloudmask_core.io.stream import Progress, no_progress, part_of
-from cloudmask_core.masks.scores import score
 from cloudmask_core.models import starter
 from cloudmask_core.models.model import NETWORK, save_model
 from cloudmask_core.options import TRAINING_FEATURES, Rank, StudyOptions
@@ -65,7 +64,9 @@ def rank(options: Rank) -> RankResult:
         study.draw(part_of(options.progress, 0, 0.05))
         kind, folds = study.folds()
         if not folds:
-            raise CloudmaskError("Ranking needs two folds or more, and labels in two places.")
+            raise CloudmaskError(
+                "Ranking needs two folds or more, and two classes that lie in two places each."
+            )
         method = f"held-out {kind}, {len(folds)} folds"
         entries = contest(study, rivals, folds, part_of(options.progress, 0.05, 0.9))
         if (said := bundled_verdicts(study)) is not None:
@@ -111,8 +112,7 @@ def contest(
     study: Study, rivals: Sequence[tuple[str, str]], folds: Sequence[Array], progress: Progress
 ) -> list[Entry]:
     """Score pairs of feature groups and a classifier on held-out samples."""
-    labels, names = study.samples.labels, list(study.classes.values())
-    confusions = np.zeros((len(rivals), len(names), len(names)), np.int64)
+    said = np.zeros((len(rivals), len(study.samples)), np.uint8)
     costs = np.zeros((len(rivals), 3))  # seconds to fit, seconds to predict, and bytes
     slow = 0.4 * study.trains_resnet
     for number, held in enumerate(folds):
@@ -126,16 +126,15 @@ def contest(
             planes = np.ascontiguousarray(table.columns(model.plane_names, held).T)
             model.probabilities(planes[:, :1])  # which arranges the trees for their kernel
             began = time.perf_counter()
-            said = model.probabilities(planes).argmax(axis=0)
+            said[index, held] = model.probabilities(planes).argmax(axis=0)
             predicting = time.perf_counter() - began
             save_model(model, file := io.BytesIO())
             costs[index] += fitting, predicting, file.getbuffer().nbytes
-            np.add.at(confusions[index], (labels[held], said), 1)
             step(slow + (1 - slow) * (index + 1) / len(rivals))
     costs /= len(folds), np.sum(folds) / 1e6, len(folds) * 1e6
     return [
-        Entry(*rival, score(confusion, names), *cost)
-        for rival, confusion, cost in zip(rivals, confusions, costs.tolist(), strict=True)
+        Entry(*rival, study.scores(classes, np.any(folds, axis=0)), *cost)
+        for rival, classes, cost in zip(rivals, said, costs.tolist(), strict=True)
     ]
 
 

@@ -13,7 +13,6 @@ from cloudmask_core.masks.scores import Scores
 from cloudmask_core.options import SkyOptions, SkyTrain
 from cloudmask_core.sky import report as pages
 from cloudmask_core.sky.doubt import Doubt, learn_doubt, typical_skies
-from cloudmask_core.sky.examples import folds
 from cloudmask_core.sky.method import SkyMethod
 from cloudmask_core.sky.model import BUNDLED, SkyModel, load_sky_model, save_sky_model
 from cloudmask_core.sky.study import SkyStudy
@@ -57,9 +56,9 @@ def sky_train(options: SkyTrain) -> SkyTrainResult:
                 "label a few if it should.",
                 ", ".join(sorted(rare)),
             )
-        held_out = folds(study.examples.labels, study.examples.new, FOLDS, settings.seed)
+        held_out = study.folds(FOLDS)
         # Fine-tuning is too slow to repeat, so one fold is kept from it, and only that is scored.
-        held_out = held_out[-1:] if settings.fine_tune else held_out
+        held_out = held_out[:1] if settings.fine_tune else held_out
         seen = ~held_out[0] if held_out else np.ones(len(study.paths), bool)
         descriptor, examples = study.described(
             seen, part_of(options.progress, reading, 0.9 - reading)

@@ -1,6 +1,5 @@
 """`train`: scenes and labels to a validated model."""
 
-import logging
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -20,8 +19,6 @@ from cloudmask_core.training.baseline import bundled_verdicts, pictures
 from cloudmask_core.training.importance import importance
 from cloudmask_core.training.sampling import quotas
 from cloudmask_core.training.study import Study
-
-log = logging.getLogger(__name__)
 
 SAMPLING_SHARE = 0.2  # of the progress bar
 FOLD_SAMPLES = 40_000  # more would take most of the time, and hardly move the scores
@@ -93,7 +90,7 @@ def _fit(
 
     The class is -1 for the other samples. The worth is found only with `weigh`.
     """
-    (kind, folds), names = study.folds(), list(study.classes.values())
+    kind, folds = study.folds()
     method = f"held-out {kind}, {len(folds)} folds"
     if study.trains_resnet:  # which takes too long to do for every fold
         method, folds = f"held-out {kind}, one of {len(folds)} folds", folds[:1]
@@ -109,10 +106,6 @@ def _fit(
         model = study.fit(table, study.recipe.groups, classifier, learnt, rest)
         if held.any():
             said[held] = table.predict(model, held).argmax(axis=0)
-            for label in np.setdiff1d(labels[held], labels[~held]):
-                log.warning(
-                    "All the %s is in one place, so validation cannot find it.", names[label]
-                )
         if weigh and (held.any() or not folds):
             judged = held if folds else ~held
             worth.append(

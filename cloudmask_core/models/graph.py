@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
 
 from cloudmask_core.arrays import Array
 
@@ -18,13 +17,15 @@ class Graph:
     """
 
     def __init__(self, arrays: Mapping[str, Array]) -> None:
-        self.arrays, self._nodes, self._constants = arrays, list[Any](), dict[str, Array]()
+        self.arrays = arrays
+        self._nodes: list[tuple[str, list[str], str, dict[str, Any]]] = []
+        self._constants: dict[str, Array] = {}
 
     def add(self, operator: str, *inputs: Any, **attributes: Any) -> str:
         """Add any operator. An input that is not a name becomes a constant."""
         names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
         result = f"{operator}{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, names, [result], **attributes))
+        self._nodes.append((operator, names, result, attributes))
         return result
 
     def _constant(self, values: Any, name: str = "") -> str:
@@ -87,6 +88,9 @@ class Graph:
 
     def finish(self, result: str, shapes: Mapping[str, Sequence[int]] | None = None) -> bytes:
         """Return the file's bytes. Its inputs are a masking network's, or floats of `shapes`."""
+        from onnx import TensorProto, helper, numpy_helper  # noqa: PLC0415 - slow to load
+
+        nodes = [helper.make_node(op, ins, [out], **more) for op, ins, out, more in self._nodes]
         declare = helper.make_tensor_value_info
         inputs = [declare(n, TensorProto.FLOAT, shape) for n, shape in (shapes or {}).items()] or [
             declare("planes", TensorProto.FLOAT, ["batch", "given", "rows", "columns"]),
@@ -94,6 +98,6 @@ class Graph:
         ]
         constants = [numpy_helper.from_array(a, name) for name, a in self._constants.items()]
         outputs = [declare(result, TensorProto.FLOAT, None)]
-        graph = helper.make_graph(self._nodes, "cloudmask", inputs, outputs, constants)
+        graph = helper.make_graph(nodes, "cloudmask", inputs, outputs, constants)
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10)
         return bytes(model.SerializeToString())

@@ -51,6 +51,19 @@ def folds(labels: Array, new: Array, count: int, seed: int) -> list[Array]:
     return [fold for fold in held if fold.any()]
 
 
+def runs(labels: Array, new: Array, count: int, order: Array) -> list[Array]:
+    """As `folds`, but each holds a class's photos that are next to each other in `order`.
+
+    Photos that were taken minutes apart are almost copies, and would flatter a score.
+    """
+    fold, tested = np.full(len(labels), -1), (new if new.any() else ~new)[order]
+    for label in np.unique(labels):
+        members = order[tested & (labels[order] == label)]
+        if len(members) > 1:
+            fold[members] = np.arange(len(members)) * count // len(members)
+    return [fold == number for number in np.unique(fold[fold >= 0])]
+
+
 def cross_view(
     labels: Array, new: Array, seed: tuple[int, ...], most: int | None = None
 ) -> tuple[Array, Array]:

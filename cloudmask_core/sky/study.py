@@ -18,7 +18,7 @@ from cloudmask_core.sky import hub
 from cloudmask_core.sky.albums import read_album
 from cloudmask_core.sky.descriptor import Descriptor, slow_module
 from cloudmask_core.sky.doubt import frame_kind
-from cloudmask_core.sky.examples import Examples
+from cloudmask_core.sky.examples import Examples, runs
 from cloudmask_core.sky.method import SkyMethod
 from cloudmask_core.sky.photos import Photo, read_photo
 from cloudmask_core.sky.reading import each_photo, none_readable, skip
@@ -42,6 +42,7 @@ class SkyStudy:
         self.origins: dict[str, str] = {}
         self.frames: list[str | None] = []  # night, blank or neither, in no order
         self._entries: dict[Path, tuple[str, bool]] = {}  # each photo's class, and if it is new
+        self._times: dict[Path, str] = {}
         spellings: dict[str, str] = {}
         for new, album in enumerate(self.albums):
             if not any(album.classes.values()):
@@ -105,12 +106,14 @@ class SkyStudy:
             nullcontext(lambda _: np.empty(0)) if tuning else self.descriptor.running() as describe
         ):
 
-            def work(photo: Photo) -> tuple[bytes, Array]:
+            def work(photo: Photo) -> tuple[bytes, str, Array]:
                 self.frames.append(frame_kind(photo.pixels))
-                return hashlib.sha256(photo.pixels).digest(), describe(photo.pixels)
+                digest = hashlib.sha256(photo.pixels).digest()
+                return digest, photo.time or "", describe(photo.pixels)
 
             circles = {path: self.circle(path) for path in order}
-            for path, (digest, row) in each_photo(circles, work, self.skipped, progress):
+            for path, (digest, time, row) in each_photo(circles, work, self.skipped, progress):
+                self._times[path] = time
                 first = seen.setdefault(digest, path)
                 if first == path:
                     values[len(seen) - 1] = row
@@ -131,6 +134,12 @@ class SkyStudy:
         self.examples = Examples(
             values[kept] if len(kept) < len(values) else values, labels, np.array(new)
         )
+
+    def folds(self, count: int) -> list[Array]:
+        """Return the photos that each fold holds out: a stretch of time, or else of file names."""
+        order = sorted(enumerate(self.paths), key=lambda each: (self._times[each[1]], each[1]))
+        numbers = np.array([number for number, _ in order])
+        return runs(self.examples.labels, self.examples.new, count, numbers)
 
     def described(self, chosen: Array, progress: Progress) -> tuple[Descriptor, Examples]:
         """Return every photo's values. Fine-tuning, if asked for, sees only the `chosen` photos."""

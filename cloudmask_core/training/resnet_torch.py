@@ -84,6 +84,7 @@ def _array(tensor: torch.Tensor) -> Array:
 def _batches(task: Mapping[str, Any]) -> Iterator[tuple[Array, Array, Array]]:
     """Yield crops around labels drawn by weight, with the class and weight of each inner pixel."""
     images, (count, side) = task["images"], BATCHES[task["form"]]
+    count //= 2 if "stem.weight" in task else 1  # little but the last layer has to learn then
     rng, margin = np.random.default_rng(task["seed"]), PATCH // 2
     labels = np.zeros((len(images), *images.shape[2:]), np.uint8)
     weights = np.zeros(labels.shape, np.float32)

@@ -1,5 +1,6 @@
 """Labelled pixels with their features, computed once, and models fitted to any part of them."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -36,6 +37,8 @@ from cloudmask_core.training.deep import deep_planes, train_resnet
 from cloudmask_core.training.pairing import labelled_planes, open_all, pair_up
 from cloudmask_core.training.samples import draw_samples
 from cloudmask_core.training.task import Task
+
+log = logging.getLogger(__name__)
 
 MAX_VALUES = 500_000_000
 NOISE = 1.5  # times the spread between scenes
@@ -114,7 +117,10 @@ class Study:
         self.drawn = dict(zip(names, np.bincount(numbers).tolist(), strict=True))
 
     def folds(self) -> tuple[str, list[Array]]:
-        """Return what is held out, and the samples that each fold holds out."""
+        """Return what is held out, and the samples that each fold holds out.
+
+        A class that lies in one fold alone is never held out: no model could then find it.
+        """
         s = self.samples
         kind, groups = sampling.groups_to_hold_out(
             self.acquisitions, s.scenes, s.rows, s.columns, s.labels, s.shapes
@@ -125,7 +131,14 @@ class Study:
         if count < 2:
             return kind, []
         fold = sampling.assign_folds(groups, s.labels, count, self.rng)
-        return kind, [fold == number for number in range(count)]
+        names = list(self.classes.values())
+        alone = [label for label in range(len(names)) if np.ptp(fold[s.labels == label]) == 0]
+        for label in alone:
+            log.warning("All the %s is in one place, so validation leaves it out.", names[label])
+        if len(names) - len(alone) < 2:
+            return kind, []
+        fold[np.isin(s.labels, alone)] = -1
+        return kind, [fold == number for number in np.unique(fold[fold >= 0])]
 
     def scores(self, said: Array, chosen: Array) -> Scores:
         """Score the classes that were given to some samples."""
