@@ -11,6 +11,7 @@ from cloudmask_core.engine import sources
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.stream import Strips
 from cloudmask_core.masks.cleanup import remove_specks
+from cloudmask_core.scene import reader
 
 
 @pytest.fixture
@@ -85,6 +86,28 @@ def test_a_product_gives_the_mask_of_the_same_values_in_one_raster(
 ):
     bands = {b: (30, plane + 1000) for b, plane in zip(SIX_BANDS, simulated[0], strict=True)}
     assert (mask(write_safe(tmp_path, bands, "1C")) == mask(scene)).mean() > 0.9999
+
+
+def test_quick_decodes_coarser_levels_and_gives_much_the_same_mask(
+    simulated, tmp_path, mask, monkeypatch
+):
+    bands = {
+        band: (20, plane[::2, ::2]) if band in ("B11", "B12") else (10, plane)
+        for band, plane in zip(
+            SIX_BANDS, simulated[0].repeat(3, 1).repeat(3, 2) + 1000, strict=True
+        )
+    }
+    for _, plane in bands.values():
+        plane[:, : len(plane) // 4] = 0
+    safe, factors, opened = write_safe(tmp_path, bands, "1C", tile=128), [], reader._Group.__enter__
+    usual = mask(safe)
+    monkeypatch.setattr(
+        reader._Group, "__enter__", lambda group: factors.append(group._factor) or opened(group)
+    )
+    quick = mask(safe, quick=True)
+    assert factors == [4, 4]  # 40 m and 80 m
+    assert np.array_equal(quick == 0, usual == 0)
+    assert (quick == usual).mean() > 0.93
 
 
 def test_resolution_sets_the_masks_grid(scene, tmp_path, mask):

@@ -32,7 +32,6 @@ from cloudmask_core.scene.finding import SceneName
 log = logging.getLogger(__name__)
 
 MODEL_TAG = "CLOUDMASK_MODEL"
-QUICK = 4 / 3  # at 40 m, a product is decoded from the next level of its wavelets
 PREVIEW_PARTS = 3  # the network passes over a cloud of one pixel, so a preview is enlarged
 
 Writer = Callable[[Array, Window], None]  # given probabilities and their place
@@ -43,8 +42,8 @@ class Masker:
 
     def __init__(self, path: Path, model: Model, source: Source, options: AreaOptions) -> None:
         self.model_path, self.model, self.source, self._options = path, model, source, options
-        if options.quick and isinstance(source, SceneSource) and not source.enlarged:
-            source.work = source.grid.coarsened(QUICK * model.recipe.pixel_size)
+        if options.quick and isinstance(source, SceneSource):
+            source.hurry()
         self.whole, self.window = output_window(self.source.grid, options)
         self.grid = self.whole.crop(self.window)
         self._cleanup = Cleanup(self.grid.pixel_metres, options.buffer, options.min_area)

@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 BLOCKS = {200: (192, 256), 40: (256, 512), 0: (384, 512)}
 READ_ROWS = 128
 WIDE = 2048  # columns. Whole rows are held in memory, so a wider scene gets half as many at a time.
+QUICK = 4 / 3  # 40 m is a whole level of the wavelets, where 30 m needs that of 20 m
 NETWORK_PLANES = 90  # what a network's activations come to
 MOST_VALUES = 150_000_000  # in the rows being read and the blocks being worked on, together
 
@@ -90,7 +91,7 @@ class SceneSource(Source):
                 *(self.name, recipe.pixel_size, round(self.work.pixel_size, 1)),
             )
         self._dark: dict[str, float] = {}
-        self._may_be_mixed = scene.may_be_mixed
+        self._may_be_mixed, self._rough = scene.may_be_mixed, False
         if recipe.correction == "dos1" and scene.level == "l2a":
             log.info("%s is corrected already, so it gets no DOS1.", self.name)
         elif recipe.correction == "dos1":
@@ -98,6 +99,11 @@ class SceneSource(Source):
             found = ", ".join(f"{band} {value:.4f}" for band, value in self._dark.items())
             log.info("%s: the dark objects of DOS1 are %s.", self.name, found)
             self.tags = {**self.tags, "CLOUDMASK_DARK_OBJECTS": found}
+
+    def hurry(self) -> None:
+        """Give up a little detail, so that a product is decoded from coarser wavelet levels."""
+        if not self.enlarged:
+            self.work, self._rough = self.grid.coarsened(QUICK * self._recipe.pixel_size), True
 
     def _dark_objects(self) -> dict[str, float]:
         """They come from the whole scene, whatever part of it is masked."""
@@ -181,7 +187,7 @@ class SceneSource(Source):
 
         with (
             self.scene.reader(
-                maker.bands, self.work, (left, right), self.holes, self.enlarged
+                maker.bands, self.work, (left, right), self.holes, self.enlarged, self._rough
             ) as reader,
             Workers(threads) as workers,
         ):

@@ -1,6 +1,5 @@
 """From class probabilities to mask codes, on the model's grid or another."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,9 +11,8 @@ from cloudmask_core.io.taps import Taps
 from cloudmask_core.masks.codes import Code
 
 CERTAIN = 65_535  # probabilities travel as uint16; they are all 0 where there is no data
-LOGS = np.log(np.arange(CERTAIN + 1, dtype=np.float32).clip(0.5))
 CLOUD, SHADOW, CLEAR = range(3)  # the kinds of class
-CHUNK = 32_768  # pixels, so that the steps between stay in cache
+CHUNK = 16_000  # pixels, so that the steps between stay in cache
 MIXED = 255  # no code: all its bits are set
 
 
@@ -38,16 +36,12 @@ def regrid_probabilities(
     where the network's scores cross, and not halfway between two pixels that are nearly certain.
     Those of single classes would not do: between water and ground, both would lose to shadow.
     """
-    out = np.empty((len(probabilities), len(rows.index), len(columns.index)), np.float32)
-    for source, target in zip(probabilities, out, strict=True):
-        resample(source, rows, columns, -1, target)
-    kinds, mean = kinds_of(codes), np.empty_like(out[0])
-    for own in (kinds == kind for kind in np.unique(kinds) if logs):
-        known = LOGS[probabilities[own].sum(axis=0).clip(max=CERTAIN)]
-        resample(
-            np.where(probabilities.any(axis=0), known, np.float32(-1)), rows, columns, -1, mean
-        )
-        out[own] *= np.exp(mean) / out[own].sum(axis=0).clip(1e-6)
+    kinds = kinds_of(codes)
+    planes = _with_logs(probabilities, kinds) if logs else probabilities
+    out = np.empty((len(planes), len(rows.index), len(columns.index)), np.float32)
+    for source, target in zip(planes, out, strict=True):
+        resample(source, rows, columns, np.nan, target)
+    out = _sharpened(out, kinds) if logs else out
     total = out.sum(axis=0)
     total[total == 0] = np.nan
     # Whole steps of 2^-16 are as fine as they were, and compress faster.
@@ -73,7 +67,7 @@ def decide(probabilities: Array, codes: Sequence[int], sensitivity: float) -> Ar
     Against all the rest of a two-class model, cloud wins from 100 - `sensitivity` per cent on.
     """
     shape = 3, *probabilities.shape[1:]
-    sums, best = np.zeros(shape, np.float32), np.zeros(shape, np.uint16)
+    sums, best = np.zeros(shape, np.float32), np.zeros(shape, probabilities.dtype)
     winner = np.full(shape, Code.NODATA, np.uint8)
     for plane, code, kind in zip(probabilities, codes, kinds_of(codes), strict=True):
         sums[kind] += plane
@@ -106,13 +100,13 @@ def decide_on_grid(
     A mix of pixels of one class is of that class, so only the borders of classes are worked out.
     """
     out = _agreed(_agreed(mask, columns, 1), rows, 0)
-    mixed, kinds, table = np.flatnonzero(out == MIXED), kinds_of(codes), LOGS[: len(LOGS) * logs]
-    probabilities, sums = np.ascontiguousarray(probabilities), np.zeros(9 + len(codes), np.float32)
+    mixed, kinds = np.flatnonzero(out == MIXED), kinds_of(codes)
+    planes = _with_logs(probabilities, kinds) if logs else probabilities.astype(np.float32, "C")
     for start in range(0, len(mixed), CHUNK):
         some = mixed[start : start + CHUNK]
-        blend, places = np.empty((len(codes), len(some)), np.uint16), divmod(some, out.shape[1])
-        _blend(probabilities, *rows, *columns, *places, kinds, table, sums, blend)
-        out.put(some, decide(blend, codes, sensitivity))
+        means = np.empty((len(planes), len(some)), np.float32)
+        _means_at(planes, *rows, *columns, *divmod(some, out.shape[1]), means)
+        out.put(some, decide(_sharpened(means, kinds) if logs else means, codes, sensitivity))
     return out
 
 
@@ -124,43 +118,51 @@ def _agreed(mask: Array, taps: Taps, axis: int) -> Array:
     return out
 
 
+def _with_logs(probabilities: Array, kinds: Array) -> Planes:
+    """Add a plane for the logarithm of each kind, and one that is 1 where there is data."""
+    planes = np.zeros((len(kinds) + 4, *probabilities.shape[1:]), np.float32)
+    planes[: len(kinds)], sums = probabilities, planes[-4:-1]
+    for plane, kind in zip(planes, kinds, strict=False):
+        sums[kind] += plane
+    planes[-1] = sums.any(axis=0)
+    np.log(sums.clip(0.5, CERTAIN, out=sums), out=sums)
+    sums *= planes[-1]
+    return planes
+
+
+def _sharpened(means: Planes, kinds: Array) -> Planes:
+    """In place, scale the means of `_with_logs` so that each kind adds up to its geometric mean."""
+    classes, sums = means[: len(kinds)], np.full_like(means[-4:-1], 1e-6)
+    for plane, kind in zip(classes, kinds, strict=True):
+        sums[kind] += plane
+    gains = means[-4:-1]
+    gains /= means[-1].clip(1e-6)
+    np.exp(gains, out=gains)
+    gains /= sums
+    for plane, kind in zip(classes, kinds, strict=True):
+        plane *= gains[kind]
+    return classes
+
+
 @kernel
-def _blend(
-    probabilities: Array,
+def _means_at(
+    planes: Planes,
     rows: Array,
     row_weights: Array,
     columns: Array,
     column_weights: Array,
     ys: Array,
     xs: Array,
-    kinds: Array,
-    logs: Array,
-    sums: Array,
-    out: Array,
+    out: Planes,
 ) -> None:
-    """As `regrid_probabilities`, for some pixels. `sums` is zeroed room to work in."""
-    here, plain, logged, totals = sums[:3], sums[3:6], sums[6:9], sums[9:]
+    """Fill (planes, places) with the weighted sums of `planes` at some pixels of another grid."""
     for i in range(len(ys)):
-        y, x, known = ys[i], xs[i], np.float32(0)
+        y, x = ys[i], xs[i]
+        for c in range(len(out)):
+            out[c, i] = 0
         for j in range(rows.shape[1]):
             for k in range(columns.shape[1]):
                 weight = row_weights[y, j] * column_weights[x, k]
-                for c in range(len(kinds)):
-                    value = np.float32(probabilities[c, rows[y, j], columns[x, k]])
-                    totals[c] += weight * value
-                    here[kinds[c]] += value
-                valid = here[0] + here[1] + here[2] > 0
-                known += weight if valid else np.float32(0)
-                for kind in range(3):
-                    if valid and len(logs):
-                        level = np.int64(here[kind]) if here[kind] < CERTAIN else CERTAIN
-                        plain[kind] += weight * here[kind]
-                        logged[kind] += weight * logs[level]
-                    here[kind] = 0
-        for kind in range(3):  # `logged` becomes the gain
-            logged[kind] = math.exp(logged[kind] / known) / plain[kind] if plain[kind] else 1
-        for c in range(len(kinds)):
-            value = totals[c] * logged[kinds[c]]
-            out[c, i], totals[c] = math.ceil(value) if value < CERTAIN else CERTAIN, 0
-        for kind in range(3):
-            plain[kind] = logged[kind] = 0
+                row, column = rows[y, j], columns[x, k]
+                for c in range(len(out)):
+                    out[c, i] += weight * planes[c, row, column]

@@ -14,7 +14,7 @@ from cloudmask_core.arrays import Array, Planes
 from cloudmask_core.io.grid import Grid
 from cloudmask_core.io.resample import resample
 from cloudmask_core.io.stream import Strips, Workers
-from cloudmask_core.io.taps import TapMaker, area_taps, nearest
+from cloudmask_core.io.taps import TapMaker, area_taps, nearest, smooth_taps
 from cloudmask_core.scene.values import BandSet, eroded, screen
 from cloudmask_core.sensors.missions import SCL
 from cloudmask_core.sensors.product import BandFile, Radiometry
@@ -80,6 +80,7 @@ class SceneReader(ExitStack):
         columns: tuple[int, int],
         holes: Holes | None,
         taps: TapMaker = area_taps,
+        rough: bool = False,
     ) -> None:
         super().__init__()
         self._width, self._count = columns[1] - columns[0], len(bands)
@@ -105,14 +106,13 @@ class SceneReader(ExitStack):
             if not (offsets[band.name] or band.name in radiometry.gaps)
             and whole.cover(band.grid.bounds, margin=1) == whole.whole
         ]
-        self._groups = [
-            self.enter_context(
-                _Group(
-                    group, radiometry, grid, columns, holes if group is groups[0] else None, taps
-                )
+        where = radiometry, grid, columns
+        self._groups = [self.enter_context(_Group(groups[0], *where, holes, taps))]
+        for group in groups[1:]:
+            optional = not any(band.required for band in group.values())
+            self._groups.append(
+                self.enter_context(_Group(group, *where, None, taps, rough and optional))
             )
-            for group in groups
-        ]
         if classes:
             self._groups.append(self.enter_context(_Cirrus(classes, SHARE, grid, columns, None)))
 
@@ -147,18 +147,19 @@ class _Group(ExitStack):
         columns: tuple[int, int],
         holes: Holes | None,
         make_taps: TapMaker = area_taps,
+        rough: bool = False,
     ) -> None:
         super().__init__()
         self._bands, self._radiometry, self._holes = bands, radiometry, holes
-        self._make_taps = make_taps
         self._grid, files = next(iter(bands.values())).grid, [b.file for b in bands.values()]
         required = [band.required for band in bands.values()]
         self._main = required if any(required) else [True] * len(bands)
         self._full = self._level = self.enter_context(BandSet(files))
         to_file = grid.pixels_in(self._grid)
-        level = max(0, math.floor(math.log2(min(to_file.a, to_file.e)) + 1e-6))
+        level = max(0, math.floor(math.log2(min(to_file.a, to_file.e)) + 1e-6)) + rough
         level = level and self.halves and min(level, self._full.wavelet_levels)
         self._factor = 1 << level
+        self._make_taps = smooth_taps if rough and level else make_taps
         if level:
             self._level = self.enter_context(BandSet(files, level))
         # A wavelet level's pixel is centred on the first pixel that it replaces, not on their
@@ -168,7 +169,7 @@ class _Group(ExitStack):
 
         self._height, width = self._level.first.shape
         tile_height, tile_width = (max(n >> level, 1) for n in self._full.first.block_shapes[0])
-        taps = make_taps(*columns, self._to.a, self._to.c, width)
+        taps = self._make_taps(*columns, self._to.a, self._to.c, width)
         self._cell = tile_width
         self._left = taps.span[0] // tile_width * tile_width
         self._right = min(-(-taps.span[1] // tile_width) * tile_width, width)

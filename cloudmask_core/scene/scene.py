@@ -67,14 +67,17 @@ class Scene:
         columns: tuple[int, int] | None = None,
         holes: Holes | None = None,
         smooth: bool = False,
+        rough: bool = False,
     ) -> SceneReader:
         """Stream some columns of a grid that lies along the scene's own, from top to bottom.
 
-        On a finer grid pixels repeat, unless `smooth` has them interpolated.
+        On a finer grid pixels repeat, unless `smooth` has them interpolated. With `rough`, optional
+        bands in JPEG 2000 are decoded at half the detail that the grid needs.
         """
         taps = smooth_taps if smooth else area_taps
         bands = [self.scl if role == SCL else self.bands.get(role) for role in roles]
-        return SceneReader(bands, self.radiometry, grid, columns or (0, grid.width), holes, taps)
+        columns = columns or (0, grid.width)
+        return SceneReader(bands, self.radiometry, grid, columns, holes, taps, rough)
 
     def strips(self, roles: Sequence[str], grid: Grid) -> Generator[tuple[int, Planes]]:
         """Yield what `read` returns, a strip at a time, each with its first row."""
