@@ -2,6 +2,7 @@
 
 A peer runs in the first Python that has it: this one, or one of CLOUDMASK_PEERS, which is a list
 like PATH. Orfeo Toolbox and `qgis_process`, with the plugin enabled, are taken from the PATH.
+Our commands run in CLOUDMASK_PYTHON if that is set, which should be a plain install.
 """
 
 import argparse

@@ -40,7 +40,7 @@ def targets(data: Path, work: Path) -> Table:
     )
     figures = {
         "training a ResNet on six chips, with validation": command(
-            1, *CLOUDMASK, "train", *six, *resnet
+            1, python, *CLOUDMASK[1:], "train", *six, *resnet
         ).seconds,
         "`sky classify`, one photo": command(
             5, *CLOUDMASK, "sky", "classify", photo, "-o", work / "o.csv"

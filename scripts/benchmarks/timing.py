@@ -19,7 +19,8 @@ from scripts.starter.corpus import read_chip
 from scripts.starter.planes import BANDS
 
 THREADS = 2
-CLOUDMASK = (sys.executable, "-m", "cloudmask_core")
+# A user's install has no pandas, which pyogrio would take a third of a second to load.
+CLOUDMASK = (os.environ.get("CLOUDMASK_PYTHON", sys.executable), "-m", "cloudmask_core")
 # A child starts with its parent's peak memory, so a small process stands between.
 WATCH = """
 import resource, subprocess, sys, time
@@ -82,13 +83,15 @@ def command(times: int, *arguments: object) -> Run:
     """Return a program's quickest run. Linux only."""
     if not shutil.which(str(arguments[0])):
         raise MissingPeerError(arguments[0])
-    threads = {"ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": str(THREADS)}
+    settings = {"ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": str(THREADS), "PYTHONDONTWRITEBYTECODE": ""}
     line, runs = [sys.executable, "-S", "-c", WATCH, *map(str, arguments)], []
     for _ in range(times):
-        done = subprocess.run(line, env=os.environ | threads, capture_output=True, text=True)
+        done = subprocess.run(line, env=os.environ | settings, capture_output=True, text=True)
         if done.returncode:
             sys.exit(done.stderr)
         runs.append(Run(*map(float, done.stdout.split())))
+    words = " ".join(Path(str(word)).name for word in arguments if "\n" not in str(word))
+    print(f"{min(runs).seconds:7.2f} s  {words[:120]}", file=sys.stderr)
     return min(runs)
 
 
