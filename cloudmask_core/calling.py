@@ -8,7 +8,7 @@ from typing import Any, cast
 from cloudmask_core.declaring import RUNNING, Options
 from cloudmask_core.io.files import named
 from cloudmask_core.io.gdal import gdal_settings
-from cloudmask_core.io.remembering import MEMORY
+from cloudmask_core.io.job_cache import JOB_CACHE
 from cloudmask_core.io.stream import THREADS, thread_count
 from cloudmask_core.options import RunOptions
 
@@ -18,8 +18,8 @@ INPUTS = ("scene", "scenes", "mask", "masks", "references", "labels")  # kinds t
 @contextmanager
 def running[O: RunOptions](kind: type[O], *arguments: Any, **keywords: Any) -> Iterator[O]:
     """Check a call's options, and set up what messages and GDAL need while it runs."""
-    memory = MEMORY.get()  # that of a job which runs this one
-    with RUNNING.set(kind.declared), MEMORY.set({} if memory is None else memory):
+    memory = JOB_CACHE.get()  # that of a job which runs this one
+    with RUNNING.set(kind.declared), JOB_CACHE.set({} if memory is None else memory):
         given = kind(*arguments, **keywords)
         inputs = [name for name, declared in kind.declared.items() if declared.kind in INPUTS]
         inputs = [n for n in inputs if kind.declared[n].required or getattr(given, n) is not None]

@@ -60,7 +60,7 @@ SCENE_FILES = (  # what a file picker offers
 )
 
 _SCENE = "A Sentinel-2, Landsat or HLS product, band files, a STAC item, a cube or a raster."
-_MASK = "A mask raster, or a product for its own: SCL, QA_PIXEL, HLS's Fmask or MAJA's CLM."
+_MASK = "A mask raster, or a product that holds one: SCL, QA_PIXEL, HLS's Fmask or MAJA's CLM."
 _PHOTOS = "A folder with a folder of photos for each class, or a table or layer of file and class."
 _GROUPS = "Letters, joined by + as in S+N. " + "; ".join(
     f"{k}: {name}" for k, name in FEATURE_GROUPS.items()
@@ -104,7 +104,7 @@ def _choice(label: str, help: str, choices: Any, default: Any = None) -> Any:
     return _rare("choice", label, help, default, choices=choices)
 
 
-SCENE = option("scene", "Scene", f"{_SCENE} Or a file a band.", flag="", key="INPUT")
+SCENE = option("scene", "Scene", f"{_SCENE} Or one file for each band.", flag="", key="INPUT")
 MASK = option("mask", "Mask", _MASK)
 LABELS = option(
     "labels",
@@ -112,7 +112,7 @@ LABELS = option(
     "Polygons, points or a raster, whose classes are words or a legend's numbers.",
 )
 LEGEND = option("legend", "Legend", _LEGEND)
-FIELD = _rare("text", "Class field", f"Of a layer or table{_UNSET}the field named class.")
+FIELD = _rare("text", "Class field", f"The field that holds the class{_UNSET}the one named class.")
 MODEL = option(
     "file", "Model", f"One that you trained or refined{_UNSET}a bundled one.", suffix=".cloudmask"
 )
@@ -122,7 +122,9 @@ BUFFER = option(
     "number", "Buffer (m)", "Grows cloud and shadow by this distance.", 0, limits=(0, 20_000)
 )
 USE_BANDS = _rare(
-    "text", "Bands to use", f"To compute features from{_UNSET}{','.join(DEFAULT_BANDS)}."
+    "text",
+    "Bands to use",
+    f"The bands that features are computed from{_UNSET}{','.join(DEFAULT_BANDS)}.",
 )
 FEATURES = option("text", "Feature groups", f"{_GROUPS}{_UNSET}{STACK_FEATURES}.")
 GROUPING = option(
@@ -145,7 +147,7 @@ CLASSIFIER = option(
     },
 )
 SAMPLES = _integer(
-    "Pixels to train on", "The most that are drawn from the labels.", (100, 5e6), 200_000
+    "Pixels to train on", "At most this many are drawn from the labels.", (100, 5e6), 200_000
 )
 SEED = _integer("Random seed", "The same seed and inputs give the same result.", (0, 2**31 - 1), 0)
 ACROSS_DATES = option(
@@ -157,7 +159,7 @@ ACROSS_DATES = option(
 ID_FIELD = option(
     "field",
     "Identifier field",
-    f"What names a polygon{_UNSET}a field that tells them all apart.",
+    f"The field that names each polygon{_UNSET}one whose values all differ.",
     of="zones",
 )
 TARGET = option("photos", "New camera", _PHOTOS)
@@ -178,10 +180,10 @@ class RunOptions(Options):
     """What every job takes."""
 
     threads: int | None = _integer(
-        "Threads", f"They never change a result{_UNSET}or 0, one a core, up to 8.", (0, 256)
+        "Threads", f"How many to use{_UNSET}or 0, one for each core, up to 8.", (0, 256)
     )
     progress: Callable[[float], None] = option(
-        "python", "", "Is called with the share that is done.", _no_progress
+        "python", "", "A function, called with the fraction that is done.", _no_progress
     )
 
 
@@ -203,7 +205,7 @@ class SceneOptions(RasterOptions):
         "ESA's +1000 offset",
         "Since 2022, ESA adds 1000 to every value. Planetary Computer, Earth Search's Collection 1 "
         "and Earth Engine's collections that are not HARMONIZED keep it. With many scenes, your "
-        "choice applies to those whose own offset is not proved.",
+        "choice applies only to those whose files do not show their offset.",
         "auto",
         choices=_OFFSETS,
     )
@@ -225,7 +227,7 @@ class SceneOptions(RasterOptions):
     )
     sensor: str = _choice(
         "Sensor",
-        "Whose numbers the bands' names are, where the file's name would mislead.",
+        "The sensor whose band numbers the file uses. Set it if the file's name is misleading.",
         {"auto": "Automatic", **{k: s.title for k, s in SENSORS.items() if s.roles}},
         "auto",
     )
@@ -238,7 +240,7 @@ class ModelOptions(SceneOptions):
     sensitivity: float = option(
         "number",
         "Cloud sensitivity",
-        "More finds more cloud. It multiplies the odds of cloud by s / (100 - s).",
+        "A higher value finds more cloud. It multiplies the odds of cloud by s / (100 - s).",
         50,
         limits=(1, 99),
     )
@@ -252,7 +254,7 @@ class ModelOptions(SceneOptions):
     quick: bool = option(
         "switch",
         "Quick",
-        "Works on pixels a third larger: a JPEG 2000 product takes far less time to decode.",
+        "Works at 40 m in place of 30 m. A .SAFE product then takes well under half the time.",
         False,
         advanced=True,
     )
@@ -270,7 +272,7 @@ class AreaOptions(MaskingOptions):
     extent: str | Sequence[float] | None = _rare(
         "extent",
         "Extent",
-        "Masks only xmin,xmax,ymin,ymax, as in the whole. It may end in a CRS such as [EPSG:4326].",
+        "Masks only this area: xmin,xmax,ymin,ymax, and perhaps a CRS such as [EPSG:4326].",
     )
 
 
@@ -345,10 +347,10 @@ class ApplyOptions(FlagOptions, ModelOptions):
     """For copying a scene less what is flagged."""
 
     use_bands: str | Sequence[str] | None = USE_BANDS.but(
-        label="Bands to keep", help=f"Of a product{_UNSET}all."
+        label="Bands to keep", help=f"The bands of a product to copy{_UNSET}all."
     )
     model: Path | None = MODEL.but(
-        help=f"Where no mask is given{_UNSET}a bundled one.", advanced=True
+        help=f"Used if no mask is given{_UNSET}a bundled one.", advanced=True
     )
     sensitivity: float = ModelOptions.declared["sensitivity"].but(advanced=True)
 
@@ -365,7 +367,7 @@ class RecipeOptions(SceneOptions):
     )
     use_bands: str | Sequence[str] | None = USE_BANDS
     resolution: float | None = RESOLUTION.but(
-        help=f"To work at{_UNSET}{TRAINING_RESOLUTION:g} m, or for a stack the scene's."
+        help=f"The pixel size to work at{_UNSET}{TRAINING_RESOLUTION:g} m, or for a stack the scene's."
     )
     correction: str | None = _choice(
         "Haze correction",
@@ -385,7 +387,7 @@ class StudyOptions(RecipeOptions):
     samples: int = SAMPLES
     rounds: int = _integer(
         "Rounds",
-        "Boosting rounds, or trees of a forest. A ResNet takes five steps a round.",
+        "Boosting rounds, or trees in a forest. With more, a ResNet trains for longer.",
         (1, 1000),
         100,
     )
@@ -398,7 +400,7 @@ class PhotoOptions(RunOptions):
 
     circle: float | None = CIRCLE
     path_field: str | None = _rare(
-        "text", "Path field", f"Of a layer or table{_UNSET}the field named file."
+        "text", "Path field", f"The field that holds the path{_UNSET}the one named file."
     )
     field: str | None = FIELD
 
@@ -432,7 +434,7 @@ class SkyOptions(PhotoOptions):
     parts: int = _integer("Part summing maps (K)", "1, 2, 4, 8, 16, 32 or 64.", (1, 64), 8)
     scaling: str = _choice(
         "Histograms",
-        "As counts, as shares of each region, or as their square root.",
+        "As counts, as fractions of each region (shares), or as their square root.",
         SCALINGS,
         "counts",
     )
@@ -457,7 +459,7 @@ _SCENES = option(
 )
 _MANY = _SCENES.but(label="Scenes", help="Scenes, folders of them, cubes or patterns.", flag="")
 _SOURCE = TARGET.but(label="Old camera")
-_EXTRA_REPORT = REPORT.but(help="Also write a page on how it did.")
+_EXTRA_REPORT = REPORT.but(help="Also write a page with the validation scores.")
 
 
 class Predict(PredictOptions):
@@ -505,7 +507,7 @@ class Series(SeasonOptions):
     min_clear: float = option(
         "number",
         "Least clear share (%)",
-        "A zone with less that is clear has no value on that date. Snow is not clear.",
+        "A zone gets a value only on dates when this much of it is clear. Snow is not clear.",
         80,
         limits=(0, 100),
     )
@@ -520,7 +522,7 @@ class Composite(SeasonOptions):
     method: str = option(
         "choice",
         "Method",
-        "All but the median take a pixel's bands from one date, and say which.",
+        "Every method but the median takes all of a pixel's bands from one date, and records it.",
         "median",
         choices={name: method.label for name, method in METHODS.items()},
     )
@@ -539,7 +541,8 @@ class Composite(SeasonOptions):
     crs: str | None = _rare("crs", "CRS", f"Such as EPSG:3035{_UNSET}that of most scenes.")
     resolution: float | None = RESOLUTION.but(help=f"The pixel size{_UNSET}that of most scenes.")
     use_bands: str | Sequence[str] | None = USE_BANDS.but(
-        label="Bands to keep", help=f"Such as {','.join(DEFAULT_BANDS)}{_UNSET}all of the surface."
+        label="Bands to keep",
+        help=f"Such as {','.join(DEFAULT_BANDS)}{_UNSET}all that show the ground.",
     )
 
 
@@ -607,7 +610,7 @@ class Features(RecipeOptions):
 
 
 class Binarize(FlagOptions):
-    """Cut any mask into clear and contaminated."""
+    """Reduce any mask to two classes: clear and contaminated."""
 
     mask: Input = required(MASK.but(flag="", key="INPUT"), kw_only=False)
     output: Path = required(_output("Binary mask", ".tif"), kw_only=False)

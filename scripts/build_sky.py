@@ -17,12 +17,12 @@ from cloudmask_core import __version__, jobs
 from cloudmask_core.arrays import Array
 from cloudmask_core.io.tables import read_table
 from cloudmask_core.sky import hub, softmax
-from cloudmask_core.sky.doubt import learn_doubt, typical_skies
 from cloudmask_core.sky.examples import Examples, folds
 from cloudmask_core.sky.method import SkyMethod
 from cloudmask_core.sky.model import BUNDLED, SkyModel, save_sky_model
 from cloudmask_core.sky.photos import read_photo
-from cloudmask_core.sky.verdicts import Verdicts
+from cloudmask_core.sky.predictions import Predictions
+from cloudmask_core.sky.uncertainty import fit_uncertainty, typical_skies
 from scripts.labelled import print_table
 from scripts.sky.views import as_another_camera, clear_patch, clear_sky
 
@@ -51,24 +51,28 @@ def described(data: Path) -> tuple[list[str], Array]:
 
 
 def build(names: list[str], values: Array) -> SkyModel:
-    """Fit the head, and its doubts to five folds."""
+    """Fit the head, and calibrate it on five folds."""
     classes, labels = np.unique(names, return_inverse=True)
     examples = Examples(values, labels, np.zeros(len(labels), bool))
-    verdicts = Verdicts(classes.tolist(), [], labels)
+    predictions = Predictions(classes.tolist(), [], labels)
     for held in folds(labels, examples.new, 5, 0):
         head = softmax.fit(examples[~held], len(classes), PENALTY)
-        verdicts.add(held, *head.classify(values[held]))
+        predictions.add(held, *head.classify(values[held]))
     method = SkyMethod()
     provenance = {
         "software": f"Cloudmask {__version__}",
         "method": method.method,
         "weights": {"dinov2": "@".join(hub.RELEASES["dinov2"][:2])},
         "views": ["CCSN (Zhang, Liu, Zhang and Song 2018), and simulated clear skies"],
-        "validation": verdicts.scores and asdict(verdicts.scores),
+        "validation": predictions.scores and asdict(predictions.scores),
     }
-    doubt = learn_doubt([], typical_skies(values), verdicts.confidence, verdicts.right)
+    uncertainty = fit_uncertainty(
+        [], typical_skies(values), predictions.confidence, predictions.right
+    )
     head = softmax.fit(examples, len(classes), PENALTY)
-    return SkyModel(method.recipe, 0, "linear", head, tuple(classes.tolist()), provenance, doubt)
+    return SkyModel(
+        method.recipe, 0, "linear", head, tuple(classes.tolist()), provenance, uncertainty
+    )
 
 
 def score(data: Path) -> None:

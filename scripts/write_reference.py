@@ -20,7 +20,7 @@ SHARED: dict[str, type[Options]] = {
 
 
 def _table(declared: Iterable[Option]) -> Iterator[str]:
-    yield from ("| Option | Values | Default | Meaning |", "| --- | --- | --- | --- |")
+    yield from ("| Option | In QGIS | Values | Default | Meaning |", "| --- " * 5 + "|")
     for each in declared:
         flag = flag_of(each.name, each)
         names = [each.name, *[flag] * bool(each.flag), *[each.key] * bool(each.key)]
@@ -31,8 +31,9 @@ def _table(declared: Iterable[Option]) -> Iterator[str]:
             values = "a [legend](masking.md#legends)"
         default = ", ".join(each.default) if isinstance(each.default, tuple) else each.default
         default = "required" if each.required else "" if callable(default) else default
-        meaning = f"{each.label}. {each.help}".removeprefix(". ") + " One or more." * each.many
-        cells = ", ".join(f"`{name}`" for name in names), values or each.suffix, default, meaning
+        spelt = ", ".join(f"`{name}`" for name in names)
+        meaning = each.help + " Give one or more." * each.many
+        cells = spelt, each.label, values or each.suffix, default, meaning
         yield "| " + " | ".join("" if cell is None else str(cell) for cell in cells) + " |"
 
 

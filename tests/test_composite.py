@@ -14,7 +14,7 @@ from rasters import ORIGIN, SIX_BANDS, about, at, files_in, read, write, write_s
 from seasons import clouded, day, ground, write_dates
 
 from cloudmask_core import jobs
-from cloudmask_core.engine import blending
+from cloudmask_core.engine import composite_blocks
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.stream import Strips
 from cloudmask_core.scene.reader import Holes
@@ -136,7 +136,7 @@ def test_no_coarse_pixel_takes_in_cloud(farm, run):
 def test_blocks_and_threads_change_nothing(farm, run, monkeypatch):
     expected = run(farm, method="medoid")[1]
     for name, value in {"SIDES": (40, 40), "IN_MEMORY": 1000, "VALUES_AT_ONCE": 1}.items():
-        monkeypatch.setattr(blending, name, value)
+        monkeypatch.setattr(composite_blocks, name, value)
     np.testing.assert_equal(run(farm, method="medoid", threads=1)[1], expected)
 
 
@@ -171,7 +171,7 @@ def test_no_scene_is_replaced(farm):
 
 
 def test_a_scene_that_fails_late_is_left_out_everywhere(tmp_path, run, monkeypatch):
-    monkeypatch.setattr(blending, "SIDES", (48, 48))
+    monkeypatch.setattr(composite_blocks, "SIDES", (48, 48))
     for number in range(2):
         bands = {
             b: (30, (p * (1 + number / 5)).astype("u2"))
@@ -200,12 +200,12 @@ def test_a_run_that_is_cut_short_goes_on(farm, run, tmp_path, monkeypatch):
         if done > 0.7:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(blending, "SIDES", (48, 48))
+    monkeypatch.setattr(composite_blocks, "SIDES", (48, 48))
     expected = run(farm)[1]
     with pytest.raises(KeyboardInterrupt):
         run(farm, progress=interrupt)
-    made, reduce = [], blending._reduce
-    monkeypatch.setattr(blending, "_reduce", lambda *a: (made.append(a), reduce(*a))[1])
+    made, reduce = [], composite_blocks._reduce
+    monkeypatch.setattr(composite_blocks, "_reduce", lambda *a: (made.append(a), reduce(*a))[1])
     np.testing.assert_equal(run(farm)[1], expected)
     assert (len(made), files_in(tmp_path / "out")) == (2, {"c.tif"})
 

@@ -50,11 +50,11 @@ def test_a_mask_is_a_named_coloured_geotiff_on_the_scenes_grid(fine, tmp_path):
 
 def test_probabilities_add_up_to_one_and_agree_with_the_mask(fine, tmp_path, mask):
     codes = mask(fine, probabilities=tmp_path / "p.tif")
-    shares = read(tmp_path / "p.tif")
+    probabilities = read(tmp_path / "p.tif")
     assert about(tmp_path / "p.tif")["names"][:2] == ("low cloud", "high cloud")
-    assert np.array_equal(np.isnan(shares[0]), codes == 0)
-    np.testing.assert_allclose(shares.sum(axis=0)[codes > 0], 1, atol=1e-5)
-    for code, plane in enumerate(shares, 2):
+    assert np.array_equal(np.isnan(probabilities[0]), codes == 0)
+    np.testing.assert_allclose(probabilities.sum(axis=0)[codes > 0], 1, atol=1e-5)
+    for code, plane in enumerate(probabilities, 2):
         assert (codes[plane > 0.51] == code).all()
 
 

@@ -71,11 +71,11 @@ def test_uncertainty_is_the_lead_of_the_best_class_and_is_high_at_mistakes(
 ):
     outputs = {"probabilities": tmp_path / "p.tif", "uncertainty": tmp_path / "u.tif"}
     codes = read(jobs.predict(scene, tmp_path / "m.tif", **outputs).output)
-    shares, doubt = read(tmp_path / "p.tif"), read(tmp_path / "u.tif")
-    second, first = np.sort([shares[0] + shares[1], *shares[2:]], axis=0)[-2:]
-    np.testing.assert_allclose(doubt, 1 - first + second, atol=1e-5)
+    probabilities, uncertainty = read(tmp_path / "p.tif"), read(tmp_path / "u.tif")
+    second, first = np.sort([probabilities[0] + probabilities[1], *probabilities[2:]], axis=0)[-2:]
+    np.testing.assert_allclose(uncertainty, 1 - first + second, atol=1e-5)
     wrong = codes.clip(3) != simulated[1].clip(3)
-    assert doubt[wrong].mean() > 2 * doubt[~wrong].mean()
+    assert uncertainty[wrong].mean() > 2 * uncertainty[~wrong].mean()
 
 
 def test_it_can_write_the_mask_of_the_new_model_too(salty, tmp_path):
@@ -119,6 +119,13 @@ def test_one_layer_serves_several_dates_but_not_where_a_cloud_hides_it(dates, tm
     assert (codes[174:190, 64:80] == 5).mean() > 0.8
     with pytest.raises(CloudmaskError, match="is for one scene"):
         jobs.refine(dates, drawn(tmp_path, "ground"), tmp_path / "new", mask=tmp_path / "n.tif")
+
+
+def test_train_takes_a_folder_of_dates_under_one_layer_too(dates, tmp_path):
+    shapes = [(box(64, 174, 68, 178), "ground"), (box(200, 10, 204, 14), "water")]
+    layer, quick = write_layer(tmp_path / "l.geojson", shapes), {"rounds": 2, "folds": 0}
+    result = jobs.train(dates, layer, tmp_path / "m", **quick)
+    assert result.labelled == {"ground": 32, "water": 32}
 
 
 @pytest.mark.parametrize("spelling", ["2021-06-01", "2021/06/01", "20210601"])

@@ -14,7 +14,7 @@ from seasons import clouded, day, ground, rows_of, write_dates
 
 from cloudmask_core import jobs
 from cloudmask_core.cli import main
-from cloudmask_core.engine import averaging, masked, zones
+from cloudmask_core.engine import masked, zone_means, zones
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.grid import Grid
 from cloudmask_core.io.vectors import Layer
@@ -127,7 +127,7 @@ def test_the_form_of_scenes_and_zones_changes_nothing(farm, run, tmp_path, monke
     same(halves, features, count=2)
     bands = {band: (30, plane + 1000) for band, plane in zip(SIX_BANDS, values, strict=True)}
     same(write_safe(tmp_path, bands), features, count=2)
-    monkeypatch.setattr(averaging, "SIDE", 32)
+    monkeypatch.setattr(zone_means, "SIDE", 32)
     monkeypatch.setattr(zones, "APART", 60)
     same(farm[:2], features)
 

@@ -121,22 +121,22 @@ def test_fine_tuning_changes_the_first_layer_and_learns():
 
 
 def test_no_test_photo_reaches_fine_tuning(cameras, trunk, tmp_path, monkeypatch):
-    from cloudmask_core.sky.verdicts import Verdicts
+    from cloudmask_core.sky.predictions import Predictions
 
-    seen, overlaps, load, add = set(), [], vgg.load, Verdicts.add
+    seen, overlaps, load, add = set(), [], vgg.load, Predictions.add
 
     def tune(network, read, labels, *_):
         seen.clear()
         seen.update(read(n).tobytes() for n in range(len(labels)))
 
-    def judge(self, chosen, *verdicts):
+    def judge(self, chosen, *predictions):
         tested = {read_photo(self._paths[n]).pixels.tobytes() for n in np.flatnonzero(chosen)}
         overlaps.append((len(seen), len(tested), len(seen & tested)))
-        return add(self, chosen, *verdicts)
+        return add(self, chosen, *predictions)
 
     monkeypatch.setattr(vgg, "load", lambda backbone, path, _: load(backbone, path, 1))
     monkeypatch.setattr(tuning, "fine_tune", tune)
-    monkeypatch.setattr(Verdicts, "add", judge)
+    monkeypatch.setattr(Predictions, "add", judge)
     options = {"descriptor": "tdlbp", "weights": trunk[0], "layers": 1, "fine_tune": 1}
     jobs.sky_evaluate(*cameras, tmp_path / "r.html", draws=1, **options)
     jobs.sky_train(cameras[0], tmp_path / "m", target=cameras[1], **options)

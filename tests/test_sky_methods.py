@@ -8,9 +8,9 @@ from skimage.feature import local_binary_pattern
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
 from cloudmask_core.sky import lbp, metric, softmax
-from cloudmask_core.sky.doubt import Doubt, learn_doubt
 from cloudmask_core.sky.examples import Examples, cross_view
 from cloudmask_core.sky.method import SkyMethod
+from cloudmask_core.sky.uncertainty import Uncertainty, fit_uncertainty
 
 pytestmark = pytest.mark.filterwarnings("ignore:Applying `local_binary_pattern`")
 
@@ -130,6 +130,6 @@ def test_confidence_becomes_the_share_of_such_verdicts_that_are_right():
     rng = np.random.default_rng(0)
     claimed = rng.uniform(0.5, 0.999, 3000)
     right = rng.random(3000) < claimed**3
-    chance = learn_doubt([], Doubt.none().skies, claimed, right).probability(claimed)
+    chance = fit_uncertainty([], Uncertainty.none().skies, claimed, right).probability(claimed)
     for part in chance < 0.4, chance > 0.7:
         assert chance[part].mean() == pytest.approx(right[part].mean(), abs=0.05)

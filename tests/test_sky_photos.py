@@ -8,7 +8,7 @@ from rasters import point, write, write_layer
 
 from cloudmask_core import jobs
 from cloudmask_core.errors import CloudmaskError
-from cloudmask_core.sky.albums import read_album
+from cloudmask_core.sky.photo_lists import read_photo_list
 from cloudmask_core.sky.photos import read_photo
 
 PIXELS = sky("lumpy", 0, 224)
@@ -76,21 +76,21 @@ def test_a_damaged_photo_is_read_or_refused(tmp_path):
 )
 def test_a_table_as_people_save_it(tmp_path, text, encoding):
     (tmp_path / "t.csv").write_bytes(text.encode(encoding))
-    classes = read_album(tmp_path / "t.csv", None, None).classes
+    classes = read_photo_list(tmp_path / "t.csv", None, None).classes
     assert classes == {tmp_path / "sub/a.jpg": "été", tmp_path / "b.jpg": "=x"}
 
 
 def test_a_layer_with_a_path_field(tmp_path):
     layer = write_layer(tmp_path / "l.geojson", [(point(0, 0), "a.jpg")], field="Bild")
-    assert read_album(layer, "bild", None).classes == {tmp_path / "a.jpg": ""}
+    assert read_photo_list(layer, "bild", None).classes == {tmp_path / "a.jpg": ""}
     with pytest.raises(CloudmaskError, match="give --path-field one of bild"):
-        read_album(layer, None, None)
+        read_photo_list(layer, None, None)
 
 
 def test_a_photo_with_two_classes_is_an_error(tmp_path):
     (tmp_path / "t.csv").write_text("file,class\na.jpg,x\na.jpg,y\n")
     with pytest.raises(CloudmaskError, match=r"a\.jpg as both x and y"):
-        read_album(tmp_path / "t.csv", None, None)
+        read_photo_list(tmp_path / "t.csv", None, None)
 
 
 @pytest.mark.parametrize(("dtype", "white", "hot"), [("uint16", 1023, 65535), ("float32", 1, 9)])
@@ -103,7 +103,7 @@ def test_a_hot_pixel_does_not_darken_a_deep_photo(tmp_path, dtype, white, hot):
 def test_a_class_column_is_not_guessed_among_several(tmp_path):
     (tmp_path / "t.csv").write_text("file,code,cloud_type\na.jpg,7,x\n")
     with pytest.raises(CloudmaskError, match="give --field one of"):
-        read_album(tmp_path / "t.csv", None, None)
+        read_photo_list(tmp_path / "t.csv", None, None)
 
 
 def test_stray_punctuation_makes_no_new_class(cameras, tmp_path):

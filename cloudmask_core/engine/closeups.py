@@ -17,11 +17,11 @@ from cloudmask_core.io.raster import Raster
 from cloudmask_core.labels.overlay import Overlay
 from cloudmask_core.masks.groupings import FLAG
 from cloudmask_core.options import SceneOptions
+from cloudmask_core.quiet import quietly
 from cloudmask_core.reports.comparison import Closeup
 from cloudmask_core.scene.finding import find_product
 from cloudmask_core.scene.scene import Scene, open_scene
 from cloudmask_core.sensors.missions import BLUE, GREEN, RED
-from cloudmask_core.trying import quietly
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ import numpy as np
 from rasterio.windows import Window
 
 from cloudmask_core.arrays import Array
-from cloudmask_core.engine.averaging import CLEAR_CODES
 from cloudmask_core.engine.canvas import spanning
 from cloudmask_core.engine.days import Day, state_of
 from cloudmask_core.engine.season import Season
+from cloudmask_core.engine.zone_means import CLEAR_CODES
 from cloudmask_core.engine.zones import Zones, clusters
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.grid import Grid

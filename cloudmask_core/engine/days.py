@@ -10,7 +10,7 @@ from rasterio.windows import Window
 from cloudmask_core.arrays import Array, Planes
 from cloudmask_core.compiling import kernel
 from cloudmask_core.declaring import spell
-from cloudmask_core.engine import either
+from cloudmask_core.engine import unknown_offset
 from cloudmask_core.engine.masked import Masked
 from cloudmask_core.engine.season import Season
 from cloudmask_core.errors import CloudmaskError, explain
@@ -39,7 +39,7 @@ def require_values(season: Season, bands: Sequence[str]) -> None:
         name, source = each.listed.product.name, each.listed.source
         if missing := [band for band in bands if band not in each.scene.bands]:
             season.drop(source, "failed", f"The band {missing[0]} of {name} holds no picture.")
-        elif each.scene.radiometry.source == either.SOURCE:
+        elif each.scene.radiometry.source == unknown_offset.SOURCE:
             if not each.has_overview or np.mean(each.overview().planes[-1] > 0) > 0.01:
                 advice = f"give {spell('offset', -1000)} if it does, or {spell('offset', 0)}"
                 season.drop(source, "failed", f"{name} may carry ESA's offset or not: {advice}.")

@@ -56,9 +56,9 @@ def fill_folder(
     """Make each scene's file in `work`, and move it up, unless one with its key is there."""
     paths = output_paths(list(keys), work.parent, ending)
     done = {
-        scene: SceneOutcome.of(shown(scene), "kept", path, shares)
+        scene: SceneOutcome.of(shown(scene), "kept", path, percentages)
         for scene, path in paths.items()
-        if (shares := resuming.recalled(path, keys[scene]))
+        if (percentages := resuming.recalled(path, keys[scene]))
     }
     if done:
         log.info("Keeping %d files from an earlier run.", len(done))

@@ -15,9 +15,9 @@ from cloudmask_core.arrays import Array
 from cloudmask_core.declaring import Options, spell
 from cloudmask_core.engine.across import Overview
 from cloudmask_core.engine.classifying import Classifying, is_preview, visible_classes
-from cloudmask_core.engine.either import whichever_offset
 from cloudmask_core.engine.sources import SceneSource, Source
 from cloudmask_core.engine.stacks import Stack, find_input, open_source
+from cloudmask_core.engine.unknown_offset import whichever_offset
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.files import LAYER_MARK, PathName, existing
 from cloudmask_core.io.grid import Bounds, Grid, tiles

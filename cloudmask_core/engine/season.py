@@ -30,13 +30,13 @@ from cloudmask_core.io.stream import Progress, no_progress, part_of
 from cloudmask_core.models.model import load_model
 from cloudmask_core.models.starter import load_starter, starter_for
 from cloudmask_core.options import LEVELS, STAGING_PREFIX, AreaOptions, CheckOptions, SceneOptions
+from cloudmask_core.quiet import quietly
 from cloudmask_core.scene.estimate import Hint
 from cloudmask_core.scene.finding import find_product
 from cloudmask_core.scene.metadata import COMPOSITE_TAG, OFFSET_TAG
 from cloudmask_core.scene.neighbours import hints_for
 from cloudmask_core.scene.scene import band_grids, check_bands
 from cloudmask_core.timeseries.check import BANDS, MOST_DAYS
-from cloudmask_core.trying import quietly
 
 log = logging.getLogger(__name__)
 

@@ -15,8 +15,8 @@ from rasterio.windows import Window
 from cloudmask_core.calling import job
 from cloudmask_core.declaring import spell
 from cloudmask_core.engine import resuming
-from cloudmask_core.engine.blending import COLOURS, Blend, Block, blend_block
 from cloudmask_core.engine.canvas import spanning
+from cloudmask_core.engine.composite_blocks import COLOURS, Blend, Block, blend_block
 from cloudmask_core.engine.days import Day, days_of, require_values
 from cloudmask_core.engine.masked import Box, Listed
 from cloudmask_core.engine.season import SceneUse, Season, workspace

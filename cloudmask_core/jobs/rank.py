@@ -25,7 +25,8 @@ from cloudmask_core.models import starter
 from cloudmask_core.models.model import NETWORK, save_model
 from cloudmask_core.options import TRAINING_FEATURES, Rank, StudyOptions
 from cloudmask_core.reports.ranking import BUNDLED, Entry, write_ranking_page, write_ranking_table
-from cloudmask_core.training.baseline import bundled_verdicts
+from cloudmask_core.training.baseline import bundled_predictions
+from cloudmask_core.training.pairing import labelled_scenes
 from cloudmask_core.training.study import Study, usual_groups
 
 log = logging.getLogger(__name__)
@@ -53,9 +54,8 @@ def rank(options: Rank) -> RankResult:
         for s in text.split(";")
         if s.strip()
     ]
-    rivals = _rivals(
-        sets or _usual_sets(listed(options.scenes), options), listed(options.classifier)
-    )
+    sets = sets or _usual_sets(labelled_scenes(options.scenes, options.labels), options)
+    rivals = _rivals(sets, listed(options.classifier))
     study = Study(options.scenes, options.labels, "+".join(groups for groups, _ in rivals), options)
     with Outputs(study.files) as outputs:
         report = outputs.add(options.output, (*PAGES, ".csv"))
@@ -69,9 +69,9 @@ def rank(options: Rank) -> RankResult:
             )
         method = f"held-out {kind}, {len(folds)} folds"
         entries = contest(study, rivals, folds, part_of(options.progress, 0.05, 0.9))
-        if (said := bundled_verdicts(study)) is not None:
+        if (predicted := bundled_predictions(study)) is not None:
             megabytes = (starter.FOLDER / starter.FOUR_BANDS).stat().st_size / 1e6
-            scores = study.scores(said, np.any(folds, axis=0))
+            scores = study.scores(predicted, np.any(folds, axis=0))
             entries.append(Entry(BUNDLED, NETWORK, scores, 0, 0, megabytes))
         entries.sort(key=lambda entry: -(entry.scores.balanced_accuracy or 0))
         for path in filter(None, (report, sheet)):
@@ -112,7 +112,7 @@ def contest(
     study: Study, rivals: Sequence[tuple[str, str]], folds: Sequence[Array], progress: Progress
 ) -> list[Entry]:
     """Score pairs of feature groups and a classifier on held-out samples."""
-    said = np.zeros((len(rivals), len(study.samples)), np.uint8)
+    predicted = np.zeros((len(rivals), len(study.samples)), np.uint8)
     costs = np.zeros((len(rivals), 3))  # seconds to fit, seconds to predict, and bytes
     slow = 0.4 * study.trains_resnet
     for number, held in enumerate(folds):
@@ -126,7 +126,7 @@ def contest(
             planes = np.ascontiguousarray(table.columns(model.plane_names, held).T)
             model.probabilities(planes[:, :1])  # which arranges the trees for their kernel
             began = time.perf_counter()
-            said[index, held] = model.probabilities(planes).argmax(axis=0)
+            predicted[index, held] = model.probabilities(planes).argmax(axis=0)
             predicting = time.perf_counter() - began
             save_model(model, file := io.BytesIO())
             costs[index] += fitting, predicting, file.getbuffer().nbytes
@@ -134,7 +134,7 @@ def contest(
     costs /= len(folds), np.sum(folds) / 1e6, len(folds) * 1e6
     return [
         Entry(*rival, study.scores(classes, np.any(folds, axis=0)), *cost)
-        for rival, classes, cost in zip(rivals, said, costs.tolist(), strict=True)
+        for rival, classes, cost in zip(rivals, predicted, costs.tolist(), strict=True)
     ]
 
 

@@ -1,20 +1,19 @@
 """`refine`: a model and a few samples drawn over its mistakes to a corrected model."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
 from cloudmask_core.arrays import Array
 from cloudmask_core.calling import job
 from cloudmask_core.declaring import spell
-from cloudmask_core.engine.either import whichever_offset
 from cloudmask_core.engine.masker import Masker, check_level, open_with_model
 from cloudmask_core.engine.sources import Source
 from cloudmask_core.engine.stacks import find_input
+from cloudmask_core.engine.unknown_offset import whichever_offset
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.files import existing
 from cloudmask_core.io.output import Outputs
@@ -28,7 +27,7 @@ from cloudmask_core.models.recipes import with_groups
 from cloudmask_core.models.refinement import SETTING, Evidence, Refinement
 from cloudmask_core.models.starter import starter_for
 from cloudmask_core.options import AreaOptions, Predict, Refine
-from cloudmask_core.scene.listing import every_scene, is_single
+from cloudmask_core.scene.listing import several_scenes
 from cloudmask_core.training.anchors import anchors, around
 from cloudmask_core.training.pairing import Pair, labelled_planes, open_all, pair_up
 from cloudmask_core.training.samples import draw_samples
@@ -116,7 +115,7 @@ def refine(options: Refine) -> RefineResult:
 
 def _opened(options: Refine) -> tuple[Path, Model, list[Source]]:
     """Return the model's file, the model, and each scene."""
-    if not (scenes := _several(options.scene)):
+    if not (scenes := several_scenes(options.scene)):
         opener = partial(open_with_model, options.scene, options.model, options, _ready)
         origin, model, source = whichever_offset(opener)
         return origin, model, [source]
@@ -128,14 +127,6 @@ def _opened(options: Refine) -> tuple[Path, Model, list[Source]]:
     for source in sources:
         check_level(model, source)
     return origin, model, sources
-
-
-def _several(given: Any) -> list[str]:
-    """Return the scenes, if there are more than one. Files of one band each make one."""
-    with suppress(CloudmaskError):  # opening it as one scene will say why
-        if len(scenes := every_scene(given)) > 1 and not all(map(is_single, map(Path, scenes))):
-            return scenes
-    return []
 
 
 def _ready(model: Model) -> Model:

@@ -12,11 +12,11 @@ import numpy as np
 from cloudmask_core.arrays import Array
 from cloudmask_core.calling import job
 from cloudmask_core.declaring import spell
-from cloudmask_core.engine.averaging import Means, average_day, bands_of
 from cloudmask_core.engine.canvas import spanning
 from cloudmask_core.engine.days import Day, days_of, require_values
 from cloudmask_core.engine.season import SceneUse, Season, workspace
 from cloudmask_core.engine.tasks import run_tasks
+from cloudmask_core.engine.zone_means import Means, average_day, bands_of
 from cloudmask_core.engine.zones import Zones, as_texts, identifiers
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.output import PAGES, Outputs, on_disk

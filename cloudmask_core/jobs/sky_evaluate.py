@@ -17,9 +17,9 @@ from cloudmask_core.io.stream import Progress, Workers, part_of
 from cloudmask_core.options import SkyEvaluate, SkyOptions
 from cloudmask_core.sky.examples import Examples, cross_view
 from cloudmask_core.sky.method import SkyMethod
+from cloudmask_core.sky.predictions import Predictions
 from cloudmask_core.sky.report import Direction, Shown, Summary, write_evaluation
 from cloudmask_core.sky.study import SkyStudy
-from cloudmask_core.sky.verdicts import Verdicts
 
 CURVE = (0, 2, 5, 10, 25, 50)  # labelled photos a class from the new camera
 
@@ -65,7 +65,7 @@ def _direction(
     settings, labels, new = study.options, study.examples.labels, study.examples.new ^ back
     half = int(np.bincount(labels[new]).max()) // 2
     sizes = [None] if settings.fine_tune else [None, *(size for size in CURVE if size < half)]
-    pooled, aside = (Verdicts(study.classes, study.paths, labels) for _ in range(2))
+    pooled, aside = (Predictions(study.classes, study.paths, labels) for _ in range(2))
     figures: dict[int | None, list[tuple[Any, Any]]] = {size: [] for size in sizes}
     forms: Counter[str] = Counter()
 
@@ -84,8 +84,8 @@ def _direction(
             yield from workers.in_order(tasks, len(sizes))
 
     for draw in range(draws):
-        for size, form, *verdicts in trials(draw):
-            scores = (pooled if size is None else aside).add(*verdicts)
+        for size, form, *predictions in trials(draw):
+            scores = (pooled if size is None else aside).add(*predictions)
             figures[size].append((scores.accuracy, scores.balanced_accuracy))
             forms.update([form] if form and size is None else [])
         progress((draw + 1) / draws)

@@ -12,11 +12,11 @@ from cloudmask_core.io.stream import part_of
 from cloudmask_core.masks.scores import Scores
 from cloudmask_core.options import SkyOptions, SkyTrain
 from cloudmask_core.sky import report as pages
-from cloudmask_core.sky.doubt import Doubt, learn_doubt, typical_skies
 from cloudmask_core.sky.method import SkyMethod
 from cloudmask_core.sky.model import BUNDLED, SkyModel, load_sky_model, save_sky_model
+from cloudmask_core.sky.predictions import Predictions
 from cloudmask_core.sky.study import SkyStudy
-from cloudmask_core.sky.verdicts import Verdicts
+from cloudmask_core.sky.uncertainty import Uncertainty, fit_uncertainty, typical_skies
 
 log = logging.getLogger(__name__)
 
@@ -63,13 +63,13 @@ def sky_train(options: SkyTrain) -> SkyTrainResult:
         descriptor, examples = study.described(
             seen, part_of(options.progress, reading, 0.9 - reading)
         )
-        verdicts = Verdicts(study.classes, study.paths, examples.labels)
+        predictions = Predictions(study.classes, study.paths, examples.labels)
         for held in held_out:
             head, _ = settings.fit(examples[~held], len(study.classes))
-            verdicts.add(held, *head.classify(examples.values[held]))
+            predictions.add(held, *head.classify(examples.values[held]))
         head, form = settings.fit(examples, len(study.classes))
 
-        method, scores = settings.method + f", {form}" * bool(form), verdicts.scores
+        method, scores = settings.method + f", {form}" * bool(form), predictions.scores
         checked = f"{scores.total:,} held-out photos of {study.views[-1]}" if scores else None
         provenance = {
             "software": f"Cloudmask {__version__}",
@@ -82,15 +82,19 @@ def sky_train(options: SkyTrain) -> SkyTrainResult:
             "validation": scores and asdict(scores),
         }
         circle, classes = study.circle(study.paths[0]), tuple(study.classes)
-        skies = Doubt.none().skies
+        skies = Uncertainty.none().skies
         if descriptor.uses_dinov2:
-            skies = np.vstack([typical_skies(examples.values), load_sky_model(BUNDLED).doubt.skies])
-        doubt = learn_doubt(study.frames, skies, verdicts.confidence, verdicts.right)
-        model = SkyModel(descriptor, circle, settings.head, head, classes, provenance, doubt)
+            skies = np.vstack(
+                [typical_skies(examples.values), load_sky_model(BUNDLED).uncertainty.skies]
+            )
+        uncertainty = fit_uncertainty(
+            study.frames, skies, predictions.confidence, predictions.right
+        )
+        model = SkyModel(descriptor, circle, settings.head, head, classes, provenance, uncertainty)
         save_sky_model(model, path)
         if page:
             pages.write_training(
-                page, model, scores, verdicts.mistakes(study.circle), study.skipped
+                page, model, scores, predictions.mistakes(study.circle), study.skipped
             )
     options.progress(1)
     files = outputs.final(path), outputs.final_if(page)

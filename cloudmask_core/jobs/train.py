@@ -15,7 +15,7 @@ from cloudmask_core.masks.scores import Scores
 from cloudmask_core.models.model import Model, save_model
 from cloudmask_core.options import Train
 from cloudmask_core.reports.training import Against, which_is_better, write_training_report
-from cloudmask_core.training.baseline import bundled_verdicts, pictures
+from cloudmask_core.training.baseline import bundled_predictions, pictures
 from cloudmask_core.training.importance import importance
 from cloudmask_core.training.sampling import quotas
 from cloudmask_core.training.study import Study
@@ -63,10 +63,10 @@ def train(options: Train) -> TrainResult:
         page = outputs.add(options.report, PAGES) if options.report else None
         study.draw(part_of(options.progress, 0, SAMPLING_SHARE))
         rest = part_of(options.progress, SAMPLING_SHARE, 1 - SAMPLING_SHARE)
-        model, method, said, weights = _fit(study, options.classifier, bool(page), rest)
-        held = said >= 0
-        scores = study.scores(said, held) if method else None
-        theirs = bundled_verdicts(study) if method else None
+        model, method, predicted, weights = _fit(study, options.classifier, bool(page), rest)
+        held = predicted >= 0
+        scores = study.scores(predicted, held) if method else None
+        theirs = bundled_predictions(study) if method else None
         bundled = None if theirs is None else study.scores(theirs, held)
         verdict = which_is_better(scores, bundled) if scores and bundled else None
         checked = {"validated_by": method, "validation": scores and asdict(scores)}
@@ -97,7 +97,7 @@ def _fit(
     elif study.recipe.resnet:
         method += "; the stack's ResNet may have seen them"
     labels, share = study.samples.labels, 1 / (len(folds) + 1)
-    said, worth = np.full(len(labels), -1), []
+    predicted, worth = np.full(len(labels), -1), []
     for number, held in enumerate([*folds, np.zeros(len(labels), bool)]):
         step, slow = part_of(progress, number * share, share), 0.8 * study.trains_resnet
         table = study.table(~held, part_of(step, 0, slow))
@@ -105,7 +105,7 @@ def _fit(
         rest = part_of(step, slow, 1 - slow)
         model = study.fit(table, study.recipe.groups, classifier, learnt, rest)
         if held.any():
-            said[held] = table.predict(model, held).argmax(axis=0)
+            predicted[held] = table.predict(model, held).argmax(axis=0)
         if weigh and (held.any() or not folds):
             judged = held if folds else ~held
             worth.append(
@@ -113,7 +113,7 @@ def _fit(
             )
     planes = dict.fromkeys(name for each in worth for name in each)
     mean = {name: sum(each.get(name, 0) for each in worth) / len(worth) for name in planes}
-    return model, method if folds else None, said, mean
+    return model, method if folds else None, predicted, mean
 
 
 def _thinned(chosen: Array, labels: Array) -> Array:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from cloudmask_core.declaring import spell
 from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.io.job_cache import cached_for_job
 from cloudmask_core.io.raster import RASTER_SUFFIXES, Raster
-from cloudmask_core.io.remembering import remembered
 from cloudmask_core.io.remote import is_remote, name_of, shown
 from cloudmask_core.scene.band_names import leaves, likely_order, stated_names
 from cloudmask_core.scene.metadata import described
@@ -214,7 +214,7 @@ def read_multiband(path: str, names: Sequence[str] | None) -> Product:
     )
 
 
-@remembered
+@cached_for_job
 def scenes_of(folder: Path) -> dict[tuple[str, ...], list[Path]]:
     """Group a folder's band files by what is left of their names without the band."""
     groups: dict[tuple[str, ...], list[Path]] = {}

@@ -13,8 +13,8 @@ from cloudmask_core.declaring import spell
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.cubes import AXES, BAND_DIMENSIONS
 from cloudmask_core.io.grid import Grid
+from cloudmask_core.io.job_cache import cached_for_job
 from cloudmask_core.io.raster import Raster, subdatasets
-from cloudmask_core.io.remembering import remembered
 from cloudmask_core.scene.band_files import assembled
 from cloudmask_core.sensors.bands import band_or_quality, check_count
 from cloudmask_core.sensors.identity import SCENE_TAGS, SENSOR_TAGS, date_in
@@ -31,7 +31,7 @@ def is_zarr(folder: Path) -> bool:
     return folder.suffix == ".zarr" or any(os.path.isfile(folder / name) for name in ZARR_METADATA)
 
 
-@remembered
+@cached_for_job
 def steps(path: Path) -> dict[str, Layers]:
     """Return the layers of each step, under its date or else its number."""
     if (path / "measurements").is_dir():
@@ -73,7 +73,7 @@ def _check_axes(path: Path, raster: Raster) -> None:
         )
 
 
-@remembered
+@cached_for_job
 def _stamp(store: Path) -> str:
     """Return what changes when a chunk of a Zarr store does."""
     stats = [file.stat() for file in store.rglob("*") if file.is_file()]

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io import remote, zips
 from cloudmask_core.io.files import PART_MARK, PathName, located, one_part
+from cloudmask_core.io.job_cache import cached_for_job
 from cloudmask_core.io.lists import listed
 from cloudmask_core.io.raster import RASTER_SUFFIXES
-from cloudmask_core.io.remembering import remembered
 from cloudmask_core.options import SceneOptions
 from cloudmask_core.scene import band_files, cube_files, stac
 from cloudmask_core.sensors import landsat, safe
@@ -106,7 +106,7 @@ def _read_raster(name: str, bands: Sequence[str] | None) -> Product:
     return band_files.read_band_files(path.name, files, _items_of(path.parent))
 
 
-@remembered
+@cached_for_job
 def _items_of(folder: Path) -> list[stac.Item]:
     return stac.items_in(sorted(folder.iterdir()))
 

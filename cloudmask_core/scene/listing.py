@@ -44,6 +44,14 @@ def every_scene(
     return list(found.values())
 
 
+def several_scenes(given: Any) -> list[str]:
+    """Return the scenes, if there are more than one. Files of one band each make one."""
+    with suppress(CloudmaskError):  # opening it as one scene will say why
+        if len(scenes := every_scene(given)) > 1 and not all(map(is_single, map(Path, scenes))):
+            return scenes
+    return []
+
+
 def scenes_in(source: PathName, skip: Path | None) -> Iterator[str]:
     """Yield a scene, or those that a folder, a cube or a pattern holds, less the folder `skip`."""
     path = Path(source)

@@ -8,15 +8,15 @@ from typing import Any
 
 from cloudmask_core.errors import CloudmaskError, OffsetUnknownError
 from cloudmask_core.io.grid import Grid
-from cloudmask_core.io.remembering import remembered
+from cloudmask_core.io.job_cache import cached_for_job
 from cloudmask_core.io.remote import name_of
 from cloudmask_core.options import SceneOptions
+from cloudmask_core.quiet import quietly
 from cloudmask_core.scene.estimate import HINT, Hint, from_series
 from cloudmask_core.scene.finding import SceneName, find_product
 from cloudmask_core.scene.scene import band_grids, open_scene
 from cloudmask_core.sensors.identity import date_in
 from cloudmask_core.sensors.missions import OFFSET
-from cloudmask_core.trying import quietly
 
 REACH = 6  # dates on either side
 
@@ -70,7 +70,7 @@ def from_neighbours(
     return from_series(alike(before), alike(after))
 
 
-@remembered
+@cached_for_job
 def _layout(scene: str, settings: Any) -> tuple[object, Grid] | None:
     options = SceneOptions(**dict(settings))
     try:
@@ -84,6 +84,6 @@ def _layout(scene: str, settings: Any) -> tuple[object, Grid] | None:
     return (kind, grid) if product.date else None
 
 
-@remembered
+@cached_for_job
 def _odds(scene: str, settings: Any) -> float:
     return own_odds(scene, SceneOptions(**dict(settings)))

@@ -12,7 +12,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io import remote
 from cloudmask_core.io.files import one_part
-from cloudmask_core.io.remembering import remembered
+from cloudmask_core.io.job_cache import cached_for_job
 from cloudmask_core.sensors.bands import band_in, band_or_quality
 from cloudmask_core.sensors.missions import ROLES
 
@@ -85,7 +85,7 @@ def items_in(paths: Iterable[Path]) -> list[Item]:
     return list(filter(None, map(parse_item, map(_start_of, files))))
 
 
-@remembered
+@cached_for_job
 def collected(source: str) -> dict[str, Item]:
     """Return the items at a path or an address that have bands, by their ids."""
     url = remote.address(source)

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io import zips
-from cloudmask_core.io.remembering import remembered
+from cloudmask_core.io.job_cache import cached_for_job
 from cloudmask_core.sensors.identity import date_in
 from cloudmask_core.sensors.missions import LANDSAT, ROLES
 from cloudmask_core.sensors.product import BandFile, Product, Quality, Radiometry
@@ -39,7 +39,7 @@ def read_folder(mtl: Path) -> Product:
         return _read(mtl.name, file.read(MAX_BYTES), _files_in(mtl.parent).get, mtl)
 
 
-@remembered
+@cached_for_job
 def _files_in(folder: Path) -> dict[str, str]:
     return {path.name.upper(): str(path) for path in folder.iterdir()}
 

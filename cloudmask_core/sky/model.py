@@ -10,9 +10,9 @@ from cloudmask_core.errors import CloudmaskError
 from cloudmask_core.io.archive import Arrays, filed, read_archive, under, write_archive
 from cloudmask_core.options import CIRCLES, METRICS
 from cloudmask_core.sky.descriptor import Descriptor
-from cloudmask_core.sky.doubt import UNKNOWN, Doubt
 from cloudmask_core.sky.metric import Neighbours
 from cloudmask_core.sky.softmax import Softmax
+from cloudmask_core.sky.uncertainty import UNKNOWN, Uncertainty
 
 Head = Softmax | Neighbours
 BUNDLED = Path(__file__).with_name("starter-sky.cloudmask")
@@ -28,14 +28,16 @@ class SkyModel:
     head: Head
     classes: tuple[str, ...]
     provenance: Mapping[str, Any]
-    doubt: Doubt
+    uncertainty: Uncertainty
 
     def name(self, pixels: Array, describe: Callable[[Array], Array]) -> tuple[str, float]:
         """Return a photo's class and the chance that it is right; or unknown, and 0."""
-        if self.doubt.refuses(pixels) or not self.doubt.is_sky(values := describe(pixels)):
+        if self.uncertainty.refuses(pixels) or not self.uncertainty.is_sky(
+            values := describe(pixels)
+        ):
             return UNKNOWN, 0.0
         (label,), confidence = self.head.classify(values[None])
-        return self.classes[label], float(self.doubt.probability(confidence)[0])
+        return self.classes[label], float(self.uncertainty.probability(confidence)[0])
 
 
 def save_sky_model(model: SkyModel, path: Path) -> None:
@@ -43,7 +45,7 @@ def save_sky_model(model: SkyModel, path: Path) -> None:
     settings = dict(vars(model.descriptor))
     arrays = {f"vgg/{name}": array for name, array in settings.pop("weights").items()}
     manifest = {"kind": "sky", **vars(model), "descriptor": settings}
-    for part in "head", "doubt":
+    for part in "head", "uncertainty":
         arrays |= filed(part, manifest.pop(part))
     write_archive(path, manifest, arrays)
 
@@ -66,7 +68,9 @@ def _assemble(manifest: Mapping[str, Any], arrays: Arrays) -> SkyModel:
         (Softmax if manifest["metric"] == "linear" else Neighbours)(**under("head", arrays)),
         tuple(manifest["classes"]),
         dict(manifest["provenance"]),
-        Doubt(**under("doubt", arrays)) if manifest["version"] > 1 else Doubt.none(),
+        Uncertainty(**under("uncertainty", arrays))
+        if manifest["version"] > 1
+        else Uncertainty.none(),
     )
     if not (
         model.metric in METRICS
@@ -76,6 +80,6 @@ def _assemble(manifest: Mapping[str, Any], arrays: Arrays) -> SkyModel:
     ):
         raise ValueError("its manifest is not valid")
     descriptor.check_weights()
-    model.doubt.check(descriptor.uses_dinov2)
+    model.uncertainty.check(descriptor.uses_dinov2)
     model.head.check(descriptor.length, len(model.classes))
     return model

@@ -86,20 +86,22 @@ def _fit(examples: Examples, classes: int, penalty: float) -> Softmax:
         view = examples[examples.new == new]
         counts = np.bincount(view.labels, minlength=classes)
         share = 1 if len(view) == len(examples) else 1 - OLD_SHARE if new else OLD_SHARE
-        shares = share / (counts[view.labels] * np.count_nonzero(counts))
+        sample_weights = share / (counts[view.labels] * np.count_nonzero(counts))
         inputs = np.pad((view.values - centre) / spread, [(0, 0), (0, 1)], constant_values=1)
         barred = np.where(new & (counts == 0), -BARRED, 0)
         truth = np.eye(classes)[view.labels]
-        views.append((int(new), inputs, truth, shares[:, None], barred))
+        views.append((int(new), inputs, truth, sample_weights[:, None], barred))
 
     def loss(flat: Array) -> tuple[Array, Array]:
         weights = flat.reshape(2, classes, -1)
         total, slope = penalty * (flat @ flat) / 2, penalty * weights
-        for new, inputs, truth, shares, barred in views:
+        for new, inputs, truth, sample_weights, barred in views:
             own = weights[: 1 + new].sum(axis=0).astype(np.float32)
             logs = _log_softmax(inputs @ own.T + barred)
-            total -= (shares * truth * logs).sum()
-            slope[: 1 + new] += (shares * (np.exp(logs) - truth)).astype(np.float32).T @ inputs
+            total -= (sample_weights * truth * logs).sum()
+            slope[: 1 + new] += (sample_weights * (np.exp(logs) - truth)).astype(
+                np.float32
+            ).T @ inputs
         return total, slope.ravel()
 
     start = np.zeros(2 * classes * (len(centre) + 1))

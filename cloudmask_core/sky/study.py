@@ -15,13 +15,13 @@ from cloudmask_core.io.files import PathName, existing
 from cloudmask_core.io.stream import THREADS, Progress, part_of
 from cloudmask_core.io.tables import class_key
 from cloudmask_core.sky import hub
-from cloudmask_core.sky.albums import read_album
 from cloudmask_core.sky.descriptor import Descriptor, slow_module
-from cloudmask_core.sky.doubt import frame_kind
 from cloudmask_core.sky.examples import Examples, runs
 from cloudmask_core.sky.method import SkyMethod
+from cloudmask_core.sky.photo_lists import read_photo_list
 from cloudmask_core.sky.photos import Photo, read_photo
 from cloudmask_core.sky.reading import each_photo, none_readable, skip
+from cloudmask_core.sky.uncertainty import frame_kind
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +35,8 @@ class SkyStudy:
         self.options, self.descriptor = options, options.recipe
         self.descriptor.check_installed()
         views = [source] if target is None else [source, target]
-        self.albums = [read_album(view, options.path_field, options.field) for view in views]
-        self.files: list[PathName] = [f for a in self.albums for f in (a.source, *a.classes)]
+        self.lists = [read_photo_list(view, options.path_field, options.field) for view in views]
+        self.files: list[PathName] = [f for own in self.lists for f in (own.source, *own.classes)]
         self.files += [existing(options.weights)] if options.weights else []
         self.skipped: dict[str, str] = {}
         self.origins: dict[str, str] = {}
@@ -44,13 +44,13 @@ class SkyStudy:
         self._entries: dict[Path, tuple[str, bool]] = {}  # each photo's class, and if it is new
         self._times: dict[Path, str] = {}
         spellings: dict[str, str] = {}
-        for new, album in enumerate(self.albums):
-            if not any(album.classes.values()):
+        for new, photos in enumerate(self.lists):
+            if not any(photos.classes.values()):
                 raise CloudmaskError(
-                    f"The photos of {album.source.name} have no classes: put each class in a "
+                    f"The photos of {photos.source.name} have no classes: put each class in a "
                     "folder of its own, or give a table with the columns file and class."
                 )
-            for path, name in album.classes.items():
+            for path, name in photos.classes.items():
                 if name:
                     self._entries[path] = spellings.setdefault(class_key(name), name), bool(new)
                 else:
@@ -65,7 +65,7 @@ class SkyStudy:
             raise CloudmaskError(
                 "The source lists only the target's photos: give each photos of its own."
             )
-        sources = [album.source for album in self.albums]
+        sources = [photos.source for photos in self.lists]
         alike = len({source.name for source in sources}) < len(sources)
         self.views = [f"{s.parent.name}/{s.name}" if alike else s.name for s in sources]
 
@@ -124,9 +124,9 @@ class SkyStudy:
                         skip(self.skipped, one, f"its copy {other} has another class")
         kept = [row for row, path in enumerate(seen.values()) if str(path) not in self.skipped]
         self.paths = [path for path in seen.values() if str(path) not in self.skipped]
-        for album in self.albums:
-            if album.classes.keys().isdisjoint(self.paths):
-                raise none_readable(album.source, self.skipped)
+        for photos in self.lists:
+            if photos.classes.keys().isdisjoint(self.paths):
+                raise none_readable(photos.source, self.skipped)
         self._entries = {path: self._entries[path] for path in self.paths}
         names, new = zip(*self._entries.values(), strict=True)
         self.classes = sorted(self._need_two(set(names)))
@@ -172,7 +172,7 @@ class SkyStudy:
 
     def counts(self) -> dict[str, list[int]]:
         """Return each class's photos in the source, and in the target if there is one."""
-        table = np.zeros((len(self.classes), len(self.albums)), int)
+        table = np.zeros((len(self.classes), len(self.lists)), int)
         np.add.at(table, (self.examples.labels, self.examples.new.astype(int)), 1)
         return dict(zip(self.classes, table.tolist(), strict=True))
 

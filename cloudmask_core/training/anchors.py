@@ -34,5 +34,5 @@ def anchors(model: Model, meanings: Array, planes: Array) -> tuple[Evidence, Evi
     members = (
         nearest_classes(meanings.tolist())[list(CLASS_NAMES)] == np.arange(len(kinds))[:, None]
     )
-    shares = members @ known.probabilities
-    return nearby, anchored(known.under(model.recipe), shares, kinds, KNOWN)
+    probabilities = members @ known.probabilities
+    return nearby, anchored(known.under(model.recipe), probabilities, kinds, KNOWN)

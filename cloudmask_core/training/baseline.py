@@ -18,11 +18,11 @@ from cloudmask_core.io.stream import no_progress
 from cloudmask_core.models.model import Model
 from cloudmask_core.models.reference import nearest_classes
 from cloudmask_core.options import AreaOptions, SceneOptions
+from cloudmask_core.quiet import quietly
 from cloudmask_core.reports.training import Beside
 from cloudmask_core.sensors.missions import BLUE, GREEN, RED, SCL
 from cloudmask_core.training.samples import gather
 from cloudmask_core.training.study import Study, Table
-from cloudmask_core.trying import quietly
 
 log = logging.getLogger(__name__)
 
@@ -38,12 +38,12 @@ def _bundled(study: Study, number: int) -> Masker:
     return Masker(*open_with_model(study.scenes[number], None, options), options)
 
 
-def bundled_verdicts(study: Study) -> Array | None:
+def bundled_predictions(study: Study) -> Array | None:
     """Return the class of each sample under the bundled model; None if it cannot mask a scene.
 
     A class that the labels lack counts as the one that is akin to it.
     """
-    said, places = np.zeros(len(study.samples), int), nearest_classes(study.kinds)
+    predicted, places = np.zeros(len(study.samples), int), nearest_classes(study.kinds)
     for number in np.unique(study.samples.scenes).tolist():
         here = study.samples.scenes == number
         try:
@@ -67,8 +67,8 @@ def bundled_verdicts(study: Study) -> Array | None:
             planes, _ = gather([source], model.recipe, own, no_progress)
             probabilities = Table(model.recipe, planes).predict(model, np.ones(len(own), bool))
         members = places[list(model.classes)] == np.arange(len(study.kinds))[:, None]
-        said[here] = (members @ np.nan_to_num(probabilities)).argmax(axis=0)
-    return said
+        predicted[here] = (members @ np.nan_to_num(probabilities)).argmax(axis=0)
+    return predicted
 
 
 def _as_trained(study: Study, masker: Masker) -> bool:

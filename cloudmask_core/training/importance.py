@@ -19,8 +19,8 @@ def importance(model: Model, planes: Array, labels: Array) -> dict[str, float]:
     weights = 1 / np.bincount(labels)[labels]
 
     def merit(values: Array) -> float:
-        shares = model.probabilities(values)[labels, np.arange(len(labels))]
-        return float(np.average(shares, weights=weights))
+        probabilities = model.probabilities(values)[labels, np.arange(len(labels))]
+        return float(np.average(probabilities, weights=weights))
 
     names = np.array(["Deep" if n.startswith("deep_") else n for n in model.plane_names])
     whole, losses = merit(planes), {}

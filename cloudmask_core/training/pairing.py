@@ -16,12 +16,13 @@ from cloudmask_core.engine.stacks import Stack, open_source
 from cloudmask_core.errors import CloudmaskError, OffsetUnknownError
 from cloudmask_core.features.recipe import Recipe
 from cloudmask_core.io.files import PathName
-from cloudmask_core.io.lists import one_each
+from cloudmask_core.io.lists import listed, one_each
 from cloudmask_core.io.stream import Progress
 from cloudmask_core.labels.opening import is_layer, open_labels
 from cloudmask_core.labels.reader import MaskReader
 from cloudmask_core.masks.legends import Legend
 from cloudmask_core.options import MaskOptions, SceneOptions
+from cloudmask_core.scene.listing import several_scenes
 from cloudmask_core.scene.scene import where_unproved
 from cloudmask_core.sensors.product import Product
 from cloudmask_core.training.dates import true_on_their_dates
@@ -38,6 +39,14 @@ class Pair(Labelled):
     legend: Legend
     files: Sequence[PathName]
     skipped: dict[str, int]
+
+
+def labelled_scenes(scenes: Any, labels: Any) -> list[PathName]:
+    """Return the scenes. Under one layer of labels, a folder stands for those that it holds."""
+    given, layers = listed(scenes), listed(labels)
+    if len(layers) == 1 and is_layer(layers[0]):
+        return [scene for each in given for scene in several_scenes(each) or [each]]
+    return list(given)
 
 
 def pair_up(

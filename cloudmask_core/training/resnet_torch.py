@@ -104,9 +104,9 @@ def _batches(task: Mapping[str, Any]) -> Iterator[tuple[Array, Array, Array]]:
         haze = rng.normal(0, 0.015, (count, 1, 1, 1))
         light = images[crop[0], :, crop[1], crop[2]] * gain[:, None, None] + haze
         inner = np.s_[:, margin:-margin, margin:-margin]
-        shares = weights[crop][inner]
-        shares /= count * np.maximum(shares.sum(axis=(1, 2), keepdims=True), 1e-9)
-        yield light.astype(np.float32), labels[crop][inner].astype(np.int64), shares
+        pixel_weights = weights[crop][inner]
+        pixel_weights /= count * np.maximum(pixel_weights.sum(axis=(1, 2), keepdims=True), 1e-9)
+        yield light.astype(np.float32), labels[crop][inner].astype(np.int64), pixel_weights
 
 
 def train(task: Mapping[str, Any]) -> dict[str, Array]:
@@ -124,11 +124,11 @@ def train(task: Mapping[str, Any]) -> dict[str, Array]:
     optimiser = torch.optim.AdamW(
         [{"params": part.parameters()} for part in both], RATE, weight_decay=DECAY
     )
-    for step, (light, labels, shares) in zip(range(steps), _batches(task), strict=False):
+    for step, (light, labels, pixel_weights) in zip(range(steps), _batches(task), strict=False):
         rate = RATE * min(10 * (step + 1) / steps, 1 - step / steps)
         for group, share in zip(optimiser.param_groups, (GENTLY if resumed else 1, 1), strict=True):
             group["lr"] = rate * share
-        arrays = resnet.encode(light), ~np.isnan(light[..., :1]), labels, shares
+        arrays = resnet.encode(light), ~np.isnan(light[..., :1]), labels, pixel_weights
         inputs, valid, truth, weights = (torch.from_numpy(array).to(device) for array in arrays)
         with torch.autocast(device, enabled=halved):
             logits = head(trunk(inputs.permute(0, 3, 1, 2), valid.permute(0, 3, 1, 2)))

@@ -34,7 +34,7 @@ from cloudmask_core.sensors.missions import DEFAULT_BANDS
 from cloudmask_core.training import boosting, forest, sampling, svm
 from cloudmask_core.training.acquisitions import acquisitions
 from cloudmask_core.training.deep import deep_planes, train_resnet
-from cloudmask_core.training.pairing import labelled_planes, open_all, pair_up
+from cloudmask_core.training.pairing import labelled_planes, labelled_scenes, open_all, pair_up
 from cloudmask_core.training.samples import draw_samples
 from cloudmask_core.training.task import Task
 
@@ -73,7 +73,7 @@ class Study:
         features: str | Recipe | None,
         options: StudyOptions,
     ) -> None:
-        self.options, self.scenes = options, listed(scenes)
+        self.options, self.scenes = options, labelled_scenes(scenes, labels)
         if not (inputs := [find_input(scene, options) for scene in self.scenes]):
             raise CloudmaskError("Give at least one scene.")
         stack = next((found for found in inputs if isinstance(found, Stack)), None)
@@ -140,10 +140,10 @@ class Study:
         fold[np.isin(s.labels, alone)] = -1
         return kind, [fold == number for number in np.unique(fold[fold >= 0])]
 
-    def scores(self, said: Array, chosen: Array) -> Scores:
+    def scores(self, predicted: Array, chosen: Array) -> Scores:
         """Score the classes that were given to some samples."""
         confusion = np.zeros((len(self.classes),) * 2, np.int64)
-        np.add.at(confusion, (self.samples.labels[chosen], said[chosen]), 1)
+        np.add.at(confusion, (self.samples.labels[chosen], predicted[chosen]), 1)
         return score(confusion, list(self.classes.values()))
 
     def table(self, chosen: Array, progress: Progress) -> Table:

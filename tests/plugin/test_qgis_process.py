@@ -75,7 +75,7 @@ def test_the_winner_of_a_ranking_can_be_refined(qgis_process, scene, labels, tmp
         MODEL=ranked["BEST_MODEL"],
         OUTPUT=tmp_path / "r.cloudmask",
     )
-    outputs = {"OUTPUT": tmp_path / "mask.tif", "UNCERTAINTY": tmp_path / "doubt.tif"}
+    outputs = {"OUTPUT": tmp_path / "mask.tif", "UNCERTAINTY": tmp_path / "uncertainty.tif"}
     results = qgis_process("predict", INPUT=scene, MODEL=refined["OUTPUT"], **outputs)
     assert np.mean(read(results["OUTPUT"])[:4, :4] == 7) > 0.8
     assert read(results["UNCERTAINTY"]).max() > 0.9

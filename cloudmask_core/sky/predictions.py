@@ -12,29 +12,29 @@ from cloudmask_core.sky.report import Shown
 MOST_SHOWN = 48
 
 
-class Verdicts:
+class Predictions:
     """Collects the classes given to photos, perhaps many times over."""
 
     def __init__(self, classes: Sequence[str], paths: Sequence[Path], labels: Array) -> None:
         self._classes, self._paths, self._labels = classes, paths, labels
         self._confusion = np.zeros((len(classes),) * 2, np.int64)
-        self.confidence, self.right = np.zeros(0), np.zeros(0, bool)  # of every verdict
+        self.confidence, self.right = np.zeros(0), np.zeros(0, bool)  # of every prediction
         self._mistakes: dict[int, tuple[float, int]] = {}
 
-    def add(self, chosen: Array, said: Array, confidence: Array) -> Scores:
-        """Record the verdicts on the `chosen` photos, and return their own scores."""
+    def add(self, chosen: Array, predicted: Array, confidence: Array) -> Scores:
+        """Record the predictions on the `chosen` photos, and return their own scores."""
         photos, confusion = np.flatnonzero(chosen), np.zeros_like(self._confusion)
-        np.add.at(confusion, (self._labels[photos], said), 1)
+        np.add.at(confusion, (self._labels[photos], predicted), 1)
         self._confusion += confusion
         self.confidence = np.append(self.confidence, confidence)
-        self.right = np.append(self.right, said == self._labels[photos])
-        for n in np.flatnonzero(said != self._labels[photos]):
-            self._mistakes.setdefault(photos[n], (confidence[n], said[n]))
+        self.right = np.append(self.right, predicted == self._labels[photos])
+        for n in np.flatnonzero(predicted != self._labels[photos]):
+            self._mistakes.setdefault(photos[n], (confidence[n], predicted[n]))
         return score(confusion, self._classes)
 
     @property
     def scores(self) -> Scores | None:
-        """The scores of all verdicts together, if there is any."""
+        """The scores of all predictions together, if there is any."""
         return score(self._confusion, self._classes) if self._confusion.any() else None
 
     def mistakes(self, circle: Callable[[Path], float]) -> list[Shown]:
@@ -42,6 +42,6 @@ class Verdicts:
         worst = sorted(self._mistakes.items(), key=lambda item: -item[1][0])[:MOST_SHOWN]
         names, paths = self._classes, self._paths
         return [
-            Shown(paths[n], circle(paths[n]), names[said], confidence, names[self._labels[n]])
-            for n, (confidence, said) in worst
+            Shown(paths[n], circle(paths[n]), names[predicted], confidence, names[self._labels[n]])
+            for n, (confidence, predicted) in worst
         ]

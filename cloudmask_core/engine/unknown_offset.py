@@ -14,8 +14,8 @@ from cloudmask_core.errors import CloudmaskError, OffsetUnknownError
 from cloudmask_core.masks import decision
 from cloudmask_core.masks.codes import Code
 from cloudmask_core.models.model import Model
+from cloudmask_core.quiet import quietly
 from cloudmask_core.scene.estimate import HINT, Hint
-from cloudmask_core.trying import quietly
 
 MOST_DIFFERENT, MOST_BLOCKS = 0.03, 12  # the share of the pixels; and where they are counted
 SOURCE = "an estimate, as the other offset gives nearly the same mask"

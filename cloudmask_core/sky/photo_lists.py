@@ -25,14 +25,14 @@ MAX_PHOTOS = 1_000_000
 
 
 @dataclass(frozen=True)
-class Album:
+class PhotoList:
     """Each photo's class, or "" for none. `source` is the folder or file that lists them."""
 
     source: Path
     classes: dict[Path, str]
 
 
-def read_album(source: PathName, path_field: str | None, field: str | None) -> Album:
+def read_photo_list(source: PathName, path_field: str | None, field: str | None) -> PhotoList:
     """List the photos. A relative path in a table or layer starts from that file's folder."""
     path = existing(str(source).partition(LAYER_MARK)[0])
     if path.is_dir():
@@ -50,7 +50,7 @@ def read_album(source: PathName, path_field: str | None, field: str | None) -> A
             raise CloudmaskError(f"{path.name} is past the limit of {MAX_PHOTOS:,} photos.")
     if not classes:
         raise CloudmaskError(f"{path.name} holds no JPEG, PNG or TIFF photo.")
-    return Album(path, dict(sorted(classes.items(), key=lambda item: item[0].as_posix())))
+    return PhotoList(path, dict(sorted(classes.items(), key=lambda item: item[0].as_posix())))
 
 
 def _in_folder(top: Path) -> Iterator[tuple[Path, str]]:

@@ -5,15 +5,15 @@ from contextvars import ContextVar
 from functools import wraps
 from typing import Any, cast
 
-MEMORY: ContextVar[dict[Hashable, Any] | None] = ContextVar("MEMORY", default=None)
+JOB_CACHE: ContextVar[dict[Hashable, Any] | None] = ContextVar("JOB_CACHE", default=None)
 
 
-def remembered[F: Callable[..., Any]](function: F) -> F:
+def cached_for_job[F: Callable[..., Any]](function: F) -> F:
     """Keep a function's results until the job ends. Outside a job, keep nothing."""
 
     @wraps(function)
     def recall(*arguments: Hashable) -> Any:
-        if (memory := MEMORY.get()) is None:
+        if (memory := JOB_CACHE.get()) is None:
             return function(*arguments)
         if (key := (function, arguments)) not in memory:
             memory[key] = function(*arguments)

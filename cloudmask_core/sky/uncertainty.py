@@ -26,7 +26,7 @@ def frame_kind(pixels: Array) -> str | None:
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Uncertainty:
     """Which `FRAMES` are refused, the subjects that are skies, and a line in log-odds.
 
     With no `skies`, any subject is one. The line leads from a head's confidence to a probability.
@@ -40,7 +40,7 @@ class Doubt:
         coerce(self, "? f4 f8")
 
     @classmethod
-    def none(cls) -> Doubt:
+    def none(cls) -> Uncertainty:
         """Return that of a model which names every photo, with its head's own confidence."""
         return cls(
             np.zeros(len(FRAMES), bool), np.zeros((0, SUBJECT.stop - SUBJECT.start)), np.eye(2)[0]
@@ -52,7 +52,7 @@ class Doubt:
         shapes = [(a.refused.shape, a.skies.shape[1:], a.line.shape) for a in (self, plain)]
         finite = np.isfinite(self.skies).all() and np.isfinite(self.line).all()
         if shapes[0] != shapes[1] or not finite or (len(self.skies) and not uses_dinov2):
-            raise ValueError("its doubts are not well formed")
+            raise ValueError("its uncertainty is not well formed")
 
     def refuses(self, pixels: Array) -> bool:
         """Whether a frame is too dark or too blank to name."""
@@ -65,16 +65,16 @@ class Doubt:
         )
 
     def probability(self, confidence: Array) -> Array:
-        """Return how often a verdict of this confidence is right."""
+        """Return how often a prediction of this confidence is right."""
         return np.asarray(1 / (1 + np.exp(-(_log_odds(confidence) @ self.line).clip(-30, 30))))
 
 
-def learn_doubt(
+def fit_uncertainty(
     kinds: Collection[str | None], skies: Array, confidence: Array, right: Array
-) -> Doubt:
-    """`kinds` are those of the labelled frames; `confidence` and `right`, of held-out verdicts."""
+) -> Uncertainty:
+    """`kinds` describe the labelled frames. `confidence` and `right` are from validation."""
     refused = [list(kinds).count(kind) < TAUGHT for kind in FRAMES]
-    return Doubt(np.array(refused), skies, _line(confidence, right))
+    return Uncertainty(np.array(refused), skies, _line(confidence, right))
 
 
 def typical_skies(values: Array) -> Array:
@@ -96,7 +96,7 @@ def _log_odds(confidence: Array) -> Array:
 
 
 def _line(confidence: Array, right: Array) -> Array:
-    """Platt's scaling. With few verdicts it stays near the head's own confidence."""
+    """Platt's scaling. With few predictions it stays near the head's own confidence."""
     from scipy.optimize import minimize  # noqa: PLC0415 - classifying does without it
 
     inputs, plain = _log_odds(confidence), np.eye(2)[0]
