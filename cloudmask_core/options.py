@@ -367,7 +367,7 @@ class RecipeOptions(SceneOptions):
     )
     use_bands: str | Sequence[str] | None = USE_BANDS
     resolution: float | None = RESOLUTION.but(
-        help=f"The pixel size to work at{_UNSET}{TRAINING_RESOLUTION:g} m, or for a stack the scene's."
+        help=f"The pixel size{_UNSET}{TRAINING_RESOLUTION:g} m, or for a stack the scene's."
     )
     correction: str | None = _choice(
         "Haze correction",

@@ -27,6 +27,7 @@ def run(*command: str | Path, held: bool = False) -> None:
     """Run a conda command, and stop if it fails. If `held`, its output comes when it has ended."""
     variables = {"CLOUDMASK_BARE_QGIS": str(OLDEST), **os.environ, "CLOUDMASK_REQUIRE_QGIS": "1"}
     variables["OMP_WAIT_POLICY"] = "PASSIVE"  # or torch's idle threads starve the other suite
+    variables["PYTHONDONTWRITEBYTECODE"] = ""  # or each command of a test compiles the package
     variables["CLOUDMASK_CONDA"] = str(command[0])
     python = "python.exe" if os.name == "nt" else "bin/python"
     variables["CLOUDMASK_PYTHON"] = str(CORE / python)
