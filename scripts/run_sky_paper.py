@@ -32,9 +32,12 @@ SWEPT = [*(("tdlbp", n, 8) for n in LAYERS), *(("tdlbp", 4, k) for k in PARTS[:-
 def head(metric: str, **options: Any) -> Method:
     """Return one of the product's own heads."""
     settings = SkyMethod(descriptor="tdlbp", metric=metric, **options)
-    return lambda train, test: settings.fit(train, train.labels.max() + 1, False)[0].classify(test)[
-        0
-    ]
+
+    def classify(train: Examples, test: Array) -> Array:
+        fitted, _ = settings.fit(train, train.labels.max() + 1, either=False)
+        return fitted.classify(test)[0]
+
+    return classify
 
 
 class Experiments:
@@ -88,7 +91,7 @@ class Experiments:
 
 
 def _table(title: str, rows: Iterable[list[Any]], ways: int = 2) -> None:
-    print_table([[title, *("there", "back")[:ways]], *rows])
+    print_table([[title, *("source to target", "target to source")[:ways]], *rows])
 
 
 def pretrained(run: Experiments, network: Any) -> None:

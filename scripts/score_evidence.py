@@ -1,6 +1,6 @@
 """Print what `--offset auto` makes of real chips: python -m scripts.score_evidence DATA WORK
 
-Each chip is saved with no metadata, in each of the ways of docs/inputs.md, and is judged by the
+Each chip is saved with no metadata, in each of the ways of `FORMS`, and is judged by the
 estimator in WORK that has not seen its source (scripts.build_estimator).
 """
 

@@ -38,7 +38,9 @@ def main() -> None:
     views = parser.parse_args().views
     logging.disable(logging.WARNING)
     THREADS.set(thread_count(None))
-    rows: list[list[object]] = [["", "new", "alone", "with the old", "worst change", "as printed"]]
+    rows: list[list[object]] = [
+        ["", "new", "alone", "with the old", "worst change", "as the paper has it"]
+    ]
     for preset in "default", "paper":
         study = SkyStudy(views[0], views[1], method := SkyMethod(preset=preset, backbone="vgg16"))
         study.read(no_progress)
