@@ -17,8 +17,10 @@ from typing import Any
 
 from cloudmask_core import jobs
 from cloudmask_core.errors import CloudmaskError
+from cloudmask_core.features.recipe import Recipe
 from cloudmask_core.io.stream import no_progress
 from cloudmask_core.jobs.rank import PAPER_SETS, contest
+from cloudmask_core.models.model import load_model
 from cloudmask_core.options import StudyOptions
 from cloudmask_core.reports.ranking import write_ranking_page
 from cloudmask_core.training.study import FITTERS, Study
@@ -81,10 +83,13 @@ def run(legend: str, folder: Path, output: Path, **options: Any) -> None:
         first_phase(*pairs, output / "phase1.html", options)
 
     masks: dict[tuple[str, str], list[Any]] = {}
-    for classifier, groups in *BEST.items(), *((name, "Deep") for name in (*BEST, "resnet")):
+    deep: Recipe | None = None  # the ResNet is trained once, and its features serve the others
+    for classifier, groups in *BEST.items(), *((name, "Deep") for name in ("resnet", *BEST)):
         log.info("Phase 2: %s.", name := f"{classifier} {groups}")
         path = output / f"{name}.cloudmask"
-        jobs.train(*pairs, path, features=groups, classifier=classifier, **options)
+        jobs.train(*pairs, path, features=deep or groups, classifier=classifier, **options)
+        if classifier == "resnet":
+            deep = load_model(path).recipe
         masks[name, "cloudmask"] = [
             jobs.predict(products[key], output / name / f"{key}.tif", model=path).output
             for key in tested

@@ -39,7 +39,7 @@ def test_a_resnet_learns_and_its_stack_serves_another_classifier(torch, simulate
     cloud = simulated[1][:100, :130] <= 3
     labels, options = write_mask(tmp_path / "l.tif", cloud), {"legend": "binary", "folds": 0}
     model = jobs.train(
-        scene, labels, tmp_path / "r", classifier="resnet", resnet_form=form, rounds=20, **options
+        scene, labels, tmp_path / "r", classifier="resnet", resnet_form=form, rounds=10, **options
     ).output
     mask = read(jobs.predict(scene, tmp_path / "a.tif", model=model).output)
     assert ((mask == 2) == cloud).mean() > 0.85
