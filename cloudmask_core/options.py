@@ -254,7 +254,7 @@ class ModelOptions(SceneOptions):
     quick: bool = option(
         "switch",
         "Quick",
-        "Works at 40 m in place of 30 m. A .SAFE product then takes well under half the time.",
+        "Works at 40 m in place of 30 m. A .SAFE product then takes under half the time.",
         False,
         advanced=True,
     )

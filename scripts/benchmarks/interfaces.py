@@ -126,8 +126,8 @@ def scale(data: Path, work: Path) -> Table:
         for case in *cases, full:
             name = "predict, with probabilities and clean-up" if case is full else case.job
             runs.setdefault(name, []).append(command(1, *case.words()))
-    head: list[object] = ["job", "1x (s)", "10x (s)", "1x (MB)", "10x (MB)"]
-    return [head] + [
-        [job, small.seconds, large.seconds, f"{small.megabytes:.0f}", f"{large.megabytes:.0f}"]
-        for job, (small, large) in runs.items()
-    ]
+    rows: Table = [["job", "time grows by", "MB on the tenth", "memory grows by"]]
+    for job, (small, large) in runs.items():
+        memory = f"{small.megabytes:.0f}", f"{large.megabytes / small.megabytes:.2f}"
+        rows.append([job, large.seconds / small.seconds, *memory])
+    return rows
