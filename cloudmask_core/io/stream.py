@@ -66,7 +66,6 @@ class Strips:
     def __init__(self, make: Callable[[int, int], Array], start: int, stop: int, step: int) -> None:
         self._make, self._start, self._stop, self._step = make, start, stop, step
         self._kept: list[tuple[int, Array]] = []  # each with its first row
-        self._next = start
 
     def close(self) -> None:
         """Let go of `make`: as its owner's method, it would keep both from being freed."""
@@ -75,19 +74,24 @@ class Strips:
     def parts(self, top: int, bottom: int) -> list[Array]:
         """Return views that make up rows `top` to `bottom` between them."""
         self._kept = [(row, part) for row, part in self._kept if row + part.shape[-2] > top]
-        if not self._kept or self._kept[0][0] > top:
-            self._kept, self._next = [], top - (top - self._start) % self._step
-        elif self._next < bottom and self._kept[0][0] < top:
+        if self._kept and self._kept[0][0] > top:
+            self._kept = []
+        first = (
+            self._strip_of(self._kept[-1][0]) + self._step if self._kept else self._strip_of(top)
+        )
+        if self._kept and first < bottom and self._kept[0][0] < top:
             # Or a few rows would keep a whole strip in memory beside the next.
             self._kept[0] = top, self._kept[0][1][..., top - self._kept[0][0] :, :].copy()
-        while self._next < bottom:
-            row, self._next = self._next, self._next + self._step
-            self._kept.append((row, self._make(row, min(self._next, self._stop))))
+        for row in range(first, bottom, self._step):
+            self._kept.append((row, self._make(row, min(row + self._step, self._stop))))
         return [
             part[..., max(top - row, 0) : bottom - row, :]
             for row, part in self._kept
             if row < bottom
         ]
+
+    def _strip_of(self, row: int) -> int:
+        return row - (row - self._start) % self._step
 
     def rows(self, top: int, bottom: int) -> Array:
         """Return rows `top` to `bottom` as one array, which may be a view of a strip."""

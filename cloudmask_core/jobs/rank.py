@@ -132,8 +132,9 @@ def contest(
             costs[index] += fitting, predicting, file.getbuffer().nbytes
             step(slow + (1 - slow) * (index + 1) / len(rivals))
     costs /= len(folds), np.sum(folds) / 1e6, len(folds) * 1e6
+    tested = np.any(folds, axis=0)
     return [
-        Entry(*rival, study.scores(classes, np.any(folds, axis=0)), *cost)
+        Entry(*rival, study.scores(classes, tested), *cost)
         for rival, classes, cost in zip(rivals, predicted, costs.tolist(), strict=True)
     ]
 

@@ -68,9 +68,9 @@ def decide(probabilities: Array, codes: Sequence[int], sensitivity: float) -> Ar
     """
     shape = 3, *probabilities.shape[1:]
     sums, best = np.zeros(shape, np.float32), np.zeros(shape, probabilities.dtype)
+    _add_by_kind(sums, probabilities, kinds := kinds_of(codes))
     winner = np.full(shape, Code.NODATA, np.uint8)
-    for plane, code, kind in zip(probabilities, codes, kinds_of(codes), strict=True):
-        sums[kind] += plane
+    for plane, code, kind in zip(probabilities, codes, kinds, strict=True):
         _take(winner[kind], np.uint8(code), plane > best[kind])
         np.maximum(best[kind], plane, out=best[kind])
     cloud, shadow, clear = sums
@@ -79,6 +79,11 @@ def decide(probabilities: Array, codes: Sequence[int], sensitivity: float) -> Ar
     _take(mask, winner[SHADOW], shadow > clear)
     _take(mask, winner[CLOUD], cloud > np.maximum(shadow, clear))
     return mask
+
+
+def _add_by_kind(sums: Planes, classes: Array, kinds: Array) -> None:
+    for plane, kind in zip(classes, kinds, strict=True):
+        sums[kind] += plane
 
 
 def _take(mask: Array, codes: Array | np.uint8, where: Array) -> None:
@@ -122,8 +127,7 @@ def _with_logs(probabilities: Array, kinds: Array) -> Planes:
     """Add a plane for the logarithm of each kind, and one that is 1 where there is data."""
     planes = np.zeros((len(kinds) + 4, *probabilities.shape[1:]), np.float32)
     planes[: len(kinds)], sums = probabilities, planes[-4:-1]
-    for plane, kind in zip(planes, kinds, strict=False):
-        sums[kind] += plane
+    _add_by_kind(sums, planes[: len(kinds)], kinds)
     planes[-1] = sums.any(axis=0)
     np.log(sums.clip(0.5, CERTAIN, out=sums), out=sums)
     sums *= planes[-1]
@@ -133,8 +137,7 @@ def _with_logs(probabilities: Array, kinds: Array) -> Planes:
 def _sharpened(means: Planes, kinds: Array) -> Planes:
     """In place, scale the means of `_with_logs` so that each kind adds up to its geometric mean."""
     classes, sums = means[: len(kinds)], np.full_like(means[-4:-1], 1e-6)
-    for plane, kind in zip(classes, kinds, strict=True):
-        sums[kind] += plane
+    _add_by_kind(sums, classes, kinds)
     gains = means[-4:-1]
     gains /= means[-1].clip(1e-6)
     np.exp(gains, out=gains)
